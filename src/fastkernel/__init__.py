@@ -1,0 +1,34 @@
+"""Fast, exact kernel methods with scikit-learn's interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+from . import kernels, serving
+from ._config import show_config
+from .kernels import *  # noqa: F403
+
+if TYPE_CHECKING:
+    from . import svm as svm
+    from .svm import SVC as SVC
+
+# These import scikit-learn, which takes a second, so they load when first used.
+_LAZY = {"svm": ["SVC"]}
+
+__all__ = ["kernels", "serving", "show_config"]
+__all__ += kernels.__all__
+__all__ += [name for module, names in _LAZY.items() for name in (module, *names)]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _LAZY.items():
+        if name == module or name in names:
+            loaded = import_module(f".{module}", __name__)
+            globals()[name] = loaded if name == module else getattr(loaded, name)
+            return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, "__version__"})

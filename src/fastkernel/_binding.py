@@ -1,0 +1,110 @@
+"""From an estimator's `kernel`, `gamma`, `degree` and `coef0` to an operator on its data."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from ._checks import check_number, check_option
+from ._core import Array, Rows
+from ._validation import check_features
+from .kernels import Kernel
+from .kernels._builtin import NAMES, check_kernel, parameters_of
+from .kernels._computed import ComputedOperator
+from .kernels._data import as_rows, check_rows, chunks, prefers_sparse
+from .kernels._gram import is_function
+from .kernels._operator import Operator
+from .kernels._supplied import CallableOperator, StoredOperator, as_items
+
+# Column means that carry this many times the variance within columns make "scale" meaningless.
+MEANS_DOMINATE = 100
+
+
+def check_kernel_parameters(estimator: Any) -> None:
+    check_kernel(estimator.kernel)
+    check_number("degree", estimator.degree, at_least=0, integer=True)
+    check_number("coef0", estimator.coef0)
+    if isinstance(estimator.gamma, str):
+        check_option("gamma", estimator.gamma, ("scale", "auto"))
+    else:
+        check_number("gamma", estimator.gamma, at_least=0)
+
+
+def check_input(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """X as the estimator's kernel takes it: a matrix, or any collection for a function."""
+    if not is_function(estimator.kernel):
+        return check_features(estimator, X, reset=reset)
+    if len(getattr(X, "shape", ())) == 2:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return as_items(X)
+
+
+def _variances(data: Rows, weights: Array) -> tuple[float, float]:
+    """The variance of all entries, split into that within columns and that between their means."""
+    d, values = data.n_features, data.values
+    if data.indptr is None or data.indices is None:
+        means = np.einsum("i,ij->j", weights, values)
+        within = (weights * data.norms).sum() - (means * means).sum()
+        if within < 1e-3 * (means * means).sum():  # cancelled
+            # Shifting by a row first leaves a constant column exactly zero.
+            origin, within = values[weights.argmax()], 0.0
+            parts = chunks(len(values), d)
+            shift = sum(np.einsum("i,ij->j", weights[k], values[k] - origin) for k in parts)
+            for part in parts:
+                centred = values[part] - origin - shift
+                within += np.einsum("i,ij,ij->", weights[part], centred, centred)
+            means = origin + shift
+    else:
+        used = np.unique(data.indices, return_inverse=True)[1] if d > len(values) else data.indices
+        shares = np.repeat(weights, np.diff(data.indptr))
+        means = np.bincount(used, shares * values, 1)
+        zeros = np.maximum(1 - np.bincount(used, shares, 1), 0)
+        within = (shares * (values - means[used]) ** 2).sum()
+        within += (means * means * zeros)[zeros > 1e-12].sum()
+    origin = means[0] if len(means) == d else 0
+    overall = (means - origin).sum() / d
+    between = ((means - origin - overall) ** 2).sum() + (d - len(means)) * overall**2
+    return float(within) / d, float(between) / d
+
+
+def _scale_gamma(data: Rows, sample_weight: Array | None, distances: bool) -> float:
+    weights = np.ones(len(data.norms)) if sample_weight is None else sample_weight
+    within, between = _variances(data, weights / weights.sum())
+    if within + between == 0:
+        return 1.0
+    gamma = 1 / (data.n_features * (within + between))
+    if distances and between > MEANS_DOMINATE * within > 0:
+        warnings.warn(
+            f"gamma='scale' is {gamma:.3g}, which is probably far too small: the differences "
+            f"between column means make up {between / (within + between):.2%} of the variance "
+            "that it is based on. Centre or standardise the columns of X, or set gamma.",
+            stacklevel=5,
+        )
+    return gamma
+
+
+def bind(
+    estimator: Any, X: Any, sample_weight: Array | None, threads: int
+) -> tuple[Operator, float]:
+    """The operator on the checked training data, and the value that `gamma` stands for."""
+    kernel, gamma = estimator.kernel, 0.0
+    if is_function(kernel):
+        return CallableOperator(kernel, X), gamma
+    if kernel == "precomputed":
+        return StoredOperator(X, threads), gamma
+    data = as_rows(X, np.float64, prefers_sparse(X))
+    check_rows(data, "X")
+    if not isinstance(kernel, Kernel):
+        names = parameters_of(kernel)
+        if not isinstance(estimator.gamma, str):
+            gamma = estimator.gamma
+        elif estimator.gamma == "auto":
+            gamma = 1 / data.n_features
+        elif "gamma" in names:
+            gamma = _scale_gamma(data, sample_weight, "coef0" not in names)
+        values = {"gamma": gamma, "degree": estimator.degree, "coef0": estimator.coef0}
+        kernel = NAMES[kernel](**{name: values[name] for name in names})
+    operator = ComputedOperator(kernel.steps(), data, threads)
+    operator.check("X")
+    return operator, gamma

@@ -1,0 +1,41 @@
+"""Checks of scalar parameters, with errors that name the parameter."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def check_number(
+    name: str,
+    value: Any,
+    *,
+    above: float = -math.inf,
+    at_least: float = -math.inf,
+    at_most: float = math.inf,
+    integer: bool = False,
+    infinite: bool = False,
+) -> None:
+    if (
+        isinstance(value, Integral if integer else Real)
+        and above < float(value) <= at_most
+        and float(value) >= at_least
+        and (infinite or math.isfinite(value))
+    ):
+        return
+    wanted = "an integer" if integer else "a number" if infinite else "a finite number"
+    limits = {">": above, ">=": at_least, "<=": at_most}
+    wanted += " and".join(f" {sign} {at:g}" for sign, at in limits.items() if math.isfinite(at))
+    raise ValueError(f"{name} must be {wanted}, got {value!r}")
+
+
+def check_option(name: str, value: Any, options: Collection[Any]) -> None:
+    if not (value is None or isinstance(value, (str, Real))) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, got {value!r}")
+
+
+def check_flag(name: str, value: Any) -> None:
+    if not isinstance(value, (Integral, np.bool_)) or value not in (0, 1):
+        raise ValueError(f"{name} must be True or False, got {value!r}")

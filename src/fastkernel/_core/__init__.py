@@ -1,0 +1,22 @@
+"""Array functions that exist twice, in Cython and in NumPy. `native/engine.pyi` lists them."""
+
+from .backend import engine
+from .program import Function, Metric, Step
+from .structures import CAN_FALL, CAN_RISE, ROW_PADDING, Array, Rows, Source, Weights
+from .threads import thread_count, threads_for
+
+__all__ = [
+    "CAN_FALL",
+    "CAN_RISE",
+    "ROW_PADDING",
+    "Array",
+    "Function",
+    "Metric",
+    "Rows",
+    "Source",
+    "Step",
+    "Weights",
+    "engine",
+    "thread_count",
+    "threads_for",
+]

@@ -1,0 +1,1 @@
+"""The compiled backend: `engine.pyx` as `<instruction set>_<precision>`, and `machine`."""

@@ -1,0 +1,87 @@
+"""The seam between Python and the hot loops.
+
+Each build of `engine.pyx` is an `Engine` for one precision, and `_core.fallback` is one for both.
+Arrays are C-contiguous, and indices are `intp`. Nothing here checks shapes or indices.
+"""
+
+from typing import Protocol
+
+from ..structures import Array, Source, Weights
+
+class Engine(Protocol):
+    def block(
+        self, source: Source, rows: Array, columns: Array, out: Array, mirror: bool, threads: int
+    ) -> None:
+        """out = K[rows, columns]. With `mirror` it is symmetric, so compute only half."""
+
+    def matvec(
+        self,
+        source: Source,
+        rows: Array,
+        weights: Weights,
+        columns: Array,
+        out: Array,
+        threads: int,
+    ) -> None:
+        """out = K[rows, columns]ᵀ weights in float64, without storing K."""
+
+    def diagonal(self, source: Source, rows: Array, out: Array) -> None:
+        """out[k] = K[rows[k], rows[k]], for a source with the same data on both sides."""
+
+    def gather(self, matrix: Array, rows: Array, columns: Array, out: Array, threads: int) -> None:
+        """out = matrix[rows][:, columns], leaving out[k] alone where rows[k] is negative."""
+
+    def combine(self, matrix: Array, rows: Array, weights: Array, out: Array, threads: int) -> None:
+        """out = weights @ matrix[rows], summed in float64."""
+
+    def extremes(self, residual: Array, moves: Array) -> tuple[float, float]:
+        """The largest residual that can rise and the smallest that can fall.
+
+        `moves` is a uint8 array of the flags CAN_RISE and CAN_FALL.
+        """
+
+    def select(self, residual: Array, moves: Array, chosen: Array, count: int) -> None:
+        """Set `chosen` (uint8) for `count` more of the worst violators on each side."""
+
+    def smo(
+        self,
+        source: Source | Array,
+        rows: Array | None,
+        offsets: Array,
+        beta: Array,
+        residual: Array,
+        lower: Array,
+        upper: Array,
+        shift: float,
+        tol: float,
+        max_steps: Array,
+        steps: Array,
+        workspace: Array,
+    ) -> None:
+        """Run SMO on the problems of a batch whose `steps` are negative.
+
+        Problem k has the variables offsets[k]:offsets[k + 1], whose `rows` index the source or
+        the stored matrix; None means the whole matrix. It stops at a gap of `tol` or after
+        max_steps[k], and updates `beta`, `residual` and steps[k]. A long batch returns early,
+        with problems left for another call.
+
+        Residuals are held less `shift`, to keep their precision. `workspace` has a row of
+        m (m + ROW_PADDING) values for each thread, where m is the size of the largest problem.
+        """
+
+    def cholesky(self, matrix: Array) -> bool:
+        """Overwrite the upper triangle with U, where UᵀU = matrix. False if there is none."""
+
+    def cholesky_solve(self, factor: Array, x: Array) -> None:
+        """x = (UᵀU)⁻¹ x."""
+
+    def cholesky_drop(self, factor: Array, dropped: int) -> None:
+        """Update U for a matrix whose row and column `dropped` become those of the identity."""
+
+    def vote(
+        self, scores: Array, row_doubt: Array, pair_doubt: Array, n_classes: int, winners: Array
+    ) -> None:
+        """The class with most one-against-one wins in each row; the first, in a tie.
+
+        It is -1 where errors of up to row_doubt[row] * pair_doubt[pair] could change it.
+        """

@@ -1,0 +1,228 @@
+# Kernel blocks and fused kernel-times-vector products, tile by tile across threads.
+# A task owns its outputs and sums in a fixed order, so the thread count never changes a bit.
+
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange, threadid
+
+cdef enum:
+    PANEL_ROWS = PANEL_VECTORS * LANES
+    VALUE_COST = 24  # a scalar function and a store, in multiply-adds
+
+# Multiply-adds that one thread does between two looks at Ctrl-C: about 50 ms.
+cdef double SLICE_WORK = 2.5e8 * LANES
+
+cdef struct Job:
+    Source source
+    const index_t* rows
+    const index_t* columns
+    index_t n_rows, n_columns, panel_rows
+    # A block, cut into tasks of row_span x column_span.
+    real* block
+    index_t stride, row_span, column_span
+    bint mirror
+    # A product. `outputs` and `starts` are NULL for a single vector of weights.
+    const double* weights
+    const column_t* outputs
+    const offset_t* starts
+    index_t n_outputs
+    double* result
+    double* sums
+
+ctypedef void (*Task)(const Job* job, index_t task, Panel* panel, int thread) noexcept nogil
+
+
+cdef Job start_job(source, const index_t[::1] rows, const index_t[::1] columns) except *:
+    cdef Job job
+    job.source = view_source(source)
+    job.rows, job.n_rows = &rows[0], rows.shape[0]
+    job.columns, job.n_columns = &columns[0], columns.shape[0]
+    job.panel_rows = widest_panel(&job.source.right) * LANES
+    return job
+
+
+cdef int run(
+    Task work, const Job* job, index_t n_tasks, double values_per_task, int threads
+) except -1:
+    cdef Scratch scratch = Scratch()
+    cdef Panel* panels = scratch.panels(&job.source, job.panel_rows // LANES, threads)
+    cdef double cost = values_per_task * job.source.n_steps * (job.source.left.longest + VALUE_COST)
+    cdef index_t at_once = threads * <index_t>(1 + SLICE_WORK / (cost + 1)), first, last, task
+    cdef unsigned mode
+    for first in range(0, n_tasks, at_once):
+        last = min(first + at_once, n_tasks)
+        for task in prange(first, last, nogil=True, num_threads=threads, schedule="dynamic"):
+            mode = flush_subnormals()
+            work(job, task, panels + threadid(), threadid())
+            restore_subnormals(mode)
+        PyErr_CheckSignals()
+    return 0
+
+
+cdef void store(
+    const vec* tile, int count, const Panel* panel, real* out, index_t stride
+) noexcept nogil:
+    cdef int r, k, whole = panel.count // LANES
+    for r in range(count):
+        for k in range(whole):
+            (<vec*>out)[k] = tile[k]
+        for k in range(whole * LANES, panel.count):
+            out[k] = (<const real*>tile)[k]
+        tile += panel.width
+        out += stride
+
+
+cdef void store_transposed(
+    const vec* tile, int count, const Panel* panel, real* out, index_t stride
+) noexcept nogil:
+    cdef int r, k, across = panel.width * LANES
+    for k in range(panel.count):
+        for r in range(count):
+            out[k * stride + r] = (<const real*>tile)[r * across + k]
+
+
+cdef void block_task(const Job* job, index_t task, Panel* panel, int _thread) noexcept nogil:
+    # Neighbouring tasks take different rows, so that threads fault in different pages.
+    cdef index_t n_spans = ceil_div(job.n_rows, job.row_span)
+    cdef index_t top = task % n_spans * job.row_span, left = task // n_spans * job.column_span
+    cdef index_t right = min(left + job.column_span, job.n_columns), bottom, row, count
+    cdef const vec* tile
+    while left < right:
+        bottom = min(top + job.row_span, job.n_rows)
+        if job.mirror:  # rows below this panel's square get their values from later panels
+            bottom = min(bottom, left + job.panel_rows)
+        if top < bottom:
+            pack(panel, &job.source.right, job.columns + left, min(job.panel_rows, right - left))
+            row = top
+            while row < bottom:
+                count = min(STRIP, bottom - row)
+                tile = evaluate(&job.source, job.rows + row, count, panel)
+                store(tile, count, panel, job.block + row * job.stride + left, job.stride)
+                if job.mirror:
+                    store_transposed(
+                        tile, min(count, left - row), panel, job.block + left * job.stride + row,
+                        job.stride,
+                    )
+                row += count
+            unpack(panel, &job.source.right)
+        left += job.panel_rows
+
+
+def block(
+    source, const index_t[::1] rows, const index_t[::1] columns, real[:, ::1] out, bint mirror,
+    int threads,
+):
+    cdef Job job = start_job(source, rows, columns)
+    if job.n_rows == 0 or job.n_columns == 0:
+        return
+    job.block, job.stride, job.mirror = &out[0, 0], out.shape[1], mirror
+    # Short spans write to pages that are still in cache; tall ones pack each panel less often.
+    cdef index_t tallest = 4 * STRIP * min(1 + job.source.left.longest // 32, 8)
+    if job.source.left.indptr != NULL:
+        tallest *= 4
+    cdef index_t n_spans = ceil_div(job.n_rows, tallest)
+    job.row_span = STRIP * ceil_div(job.n_rows, STRIP * n_spans)
+    n_spans = ceil_div(job.n_rows, job.row_span)
+    job.column_span = job.panel_rows * max(1, min(
+        job.n_columns * n_spans // (job.panel_rows * 16 * threads),
+        <index_t>(SLICE_WORK / 16)
+        // (job.row_span * job.panel_rows * (job.source.left.longest + VALUE_COST)),
+    ))
+    run(
+        block_task, &job, n_spans * ceil_div(job.n_columns, job.column_span),
+        job.row_span * job.column_span, threads,
+    )
+
+
+cdef void add_weighted(
+    const vec* tile, int count, int width, const double* weights, double* sums
+) noexcept nogil:
+    """Sum a strip in the working precision, and the strips in float64."""
+    cdef vec strip[PANEL_VECTORS]
+    cdef vec weight
+    cdef int r, v
+    for v in range(PANEL_VECTORS):
+        strip[v] = splat(0)
+    for r in range(count):
+        weight = splat(weights[r])
+        for v in range(PANEL_VECTORS):  # a fixed length stays in registers; extras go unused
+            strip[v] += weight * tile[r * width + v]
+    for v in range(width * LANES):
+        sums[v] += (<real*>strip)[v]
+
+
+cdef void scatter_weighted(
+    const Job* job, const vec* tile, index_t first, int count, int width, double* sums
+) noexcept nogil:
+    cdef double values[PANEL_ROWS]
+    cdef double* out
+    cdef double weight
+    cdef offset_t entry
+    cdef int r, k
+    for r in range(count):
+        for k in range(PANEL_ROWS):
+            values[k] = (<const real*>(tile + r * width))[k]
+        for entry in range(job.starts[first + r], job.starts[first + r + 1]):
+            weight, out = job.weights[entry], sums + <index_t>job.outputs[entry] * PANEL_ROWS
+            for k in range(PANEL_ROWS):
+                out[k] += weight * values[k]
+
+
+cdef void matvec_task(const Job* job, index_t task, Panel* panel, int thread) noexcept nogil:
+    cdef index_t left = task * job.panel_rows, row = 0, count, k, output
+    cdef double* sums = job.sums + thread * job.n_outputs * PANEL_ROWS
+    cdef const vec* tile
+    for k in range(job.n_outputs * PANEL_ROWS):
+        sums[k] = 0
+    pack(panel, &job.source.right, job.columns + left, min(job.panel_rows, job.n_columns - left))
+    while row < job.n_rows:
+        count = min(STRIP, job.n_rows - row)
+        tile = evaluate(&job.source, job.rows + row, count, panel)
+        if job.starts == NULL:
+            add_weighted(tile, count, panel.width, job.weights + row, sums)
+        else:
+            scatter_weighted(job, tile, row, count, panel.width, sums)
+        row += count
+    unpack(panel, &job.source.right)
+    for k in range(panel.count):
+        for output in range(job.n_outputs):
+            job.result[(left + k) * job.n_outputs + output] = sums[output * PANEL_ROWS + k]
+
+
+def matvec(
+    source, const index_t[::1] rows, weights, const index_t[::1] columns, double[:, ::1] out,
+    int threads,
+):
+    cdef Job job = start_job(source, rows, columns)
+    cdef Scratch scratch = Scratch()
+    cdef const double[::1] values = weights.values
+    cdef const column_t[::1] outputs
+    cdef const offset_t[::1] starts
+    job.weights, job.outputs, job.starts = &values[0], NULL, NULL
+    if weights.starts is not None:
+        outputs, starts = weights.outputs, weights.starts
+        job.outputs, job.starts = &outputs[0], &starts[0]
+    job.result, job.n_outputs = &out[0, 0], out.shape[1]
+    job.sums = <double*>scratch.take(threads * job.n_outputs * PANEL_ROWS * sizeof(double))
+    run(
+        matvec_task, &job, ceil_div(job.n_columns, job.panel_rows), job.n_rows * job.panel_rows,
+        threads,
+    )
+
+
+cdef void fill_diagonal(
+    const Source* source, const index_t* rows, index_t n, Panel* panel, real* out
+) noexcept nogil:
+    cdef index_t first = 0, k
+    panel.width = PANEL_VECTORS
+    while first < n:
+        panel.count = min(PANEL_ROWS, n - first)
+        for k in range(panel.count):
+            (<real*>panel.norms)[k] = source.right.norms[rows[first + k]]
+        store(evaluate(source, NULL, 1, panel), 1, panel, out + first, 0)
+        first += PANEL_ROWS
+
+
+def diagonal(source, const index_t[::1] rows, real[::1] out):
+    cdef Source view = view_source(source)
+    cdef Scratch scratch = Scratch()
+    fill_diagonal(&view, &rows[0], rows.shape[0], scratch.panels(&view, 0, 1), &out[0])

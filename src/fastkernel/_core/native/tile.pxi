@@ -1,0 +1,179 @@
+# A tile: the kernel values of a strip of rows against a panel, laid out [row][panel.width].
+# Each value is summed in feature order in its own lane, so it is the same wherever it falls.
+
+cdef enum:
+    REGISTER_ROWS = 6  # 6 x 2 sums, 2 panel vectors and a broadcast fill 16 registers
+
+
+cdef void dense_sums(
+    Term* kind, const Rows* data, const index_t* rows, int count, const Panel* panel, vec* tile
+) noexcept nogil:
+    cdef index_t d = data.n_features, feature
+    cdef const real* row[REGISTER_ROWS]
+    cdef vec sums[REGISTER_ROWS][2]
+    cdef const vec* packed
+    cdef vec x
+    cdef vec* out
+    cdef int group, pair, r, width = panel.width
+    for group in range(ceil_div(count, REGISTER_ROWS)):
+        for r in range(REGISTER_ROWS):
+            row[r] = data.values + rows[min(group * REGISTER_ROWS + r, count - 1)] * d
+        packed = panel.values
+        for pair in range(width // 2):
+            for r in range(REGISTER_ROWS):
+                sums[r][0] = sums[r][1] = splat(0)
+            for feature in range(d):
+                for r in range(REGISTER_ROWS):
+                    x = splat(row[r][feature])
+                    sums[r][0] = add_term(kind, sums[r][0], x, packed[0])
+                    sums[r][1] = add_term(kind, sums[r][1], x, packed[1])
+                packed += 2
+            out = tile + group * REGISTER_ROWS * width + 2 * pair
+            for r in range(REGISTER_ROWS):
+                out[r * width], out[r * width + 1] = sums[r][0], sums[r][1]
+
+
+cdef real merged_sum(Term* kind, const Source* source, index_t i, index_t j) noexcept nogil:
+    """The sum for one pair of sparse rows, term by term."""
+    cdef const Rows* left = &source.left
+    cdef const Rows* right = &source.right
+    cdef offset_t a = left.indptr[i], b = right.indptr[j]
+    cdef index_t feature_a, feature_b
+    cdef vec total = splat(0)
+    while a < left.indptr[i + 1] or b < right.indptr[j + 1]:
+        feature_a = left.indices[a] if a < left.indptr[i + 1] else left.n_features
+        feature_b = right.indices[b] if b < right.indptr[j + 1] else left.n_features
+        total = add_term(
+            kind,
+            total,
+            splat(left.values[a] if feature_a <= feature_b else 0),
+            splat(right.values[b] if feature_b <= feature_a else 0),
+        )
+        a += feature_a <= feature_b
+        b += feature_b <= feature_a
+    return (<real*>&total)[0]
+
+
+cdef const vec* distances_from_zero(Term* kind, int metric, Panel* panel) noexcept nogil:
+    cdef vec* sums = panel.from_zero[metric]
+    cdef index_t slot
+    cdef int v
+    if not panel.knows_from_zero[metric]:
+        panel.knows_from_zero[metric] = True
+        for v in range(PANEL_VECTORS):
+            sums[v] = splat(0)
+        for slot in range(panel.n_slots):
+            for v in range(PANEL_VECTORS):
+                sums[v] = add_term(kind, sums[v], splat(0), panel.values[slot * PANEL_VECTORS + v])
+    return sums
+
+
+cdef void sparse_sums(
+    Term* kind, int metric, const Source* source, const index_t* rows, int count, Panel* panel,
+    vec* tile,
+) noexcept nogil:
+    """A distance starts as that from zero, and each stored entry swaps in its own term."""
+    cdef const Rows* data = &source.left
+    cdef const vec* start
+    cdef const vec* packed
+    cdef vec sums[PANEL_VECTORS]
+    cdef vec x, zero = splat(0)
+    cdef offset_t entry
+    cdef int r, v, k
+    if Term is not Product:
+        start = distances_from_zero(kind, metric, panel)
+    for r in range(count):
+        for v in range(PANEL_VECTORS):
+            if Term is Product:
+                sums[v] = zero
+            else:
+                sums[v] = start[v]
+        for entry in range(data.indptr[rows[r]], data.indptr[rows[r] + 1]):
+            x = splat(data.values[entry])
+            packed = panel.values + <index_t>panel.slots[data.indices[entry]] * PANEL_VECTORS
+            for v in range(PANEL_VECTORS):
+                if Term is not Product:
+                    sums[v] = sums[v] - add_term(kind, zero, zero, packed[v])
+                sums[v] = add_term(kind, sums[v], x, packed[v])
+        for v in range(PANEL_VECTORS):
+            tile[v] = sums[v]
+        if Term is not Product:
+            for k in range(panel.count):
+                if 8 * (<real*>tile)[k] < (<const real*>start)[k]:  # over three bits cancelled
+                    (<real*>tile)[k] = merged_sum(kind, source, rows[r], panel.rows[k])
+        tile += PANEL_VECTORS
+
+
+cdef inline void term_sums(
+    Term* kind, int metric, const Source* source, const index_t* rows, int count, Panel* panel,
+    vec* tile,
+) noexcept nogil:
+    if source.left.indptr == NULL:
+        dense_sums(kind, &source.left, rows, count, panel, tile)
+    else:
+        sparse_sums(kind, metric, source, rows, count, panel, tile)
+
+
+cdef void measure(
+    int metric, const Source* source, const index_t* rows, int count, Panel* panel, vec* tile
+) noexcept nogil:
+    """Fill the tile with a metric. With no `rows`, pair each row of the panel with itself."""
+    cdef vec scales[PANEL_VECTORS]
+    cdef vec norm
+    cdef int r, v, width = panel.width
+    if rows == NULL:
+        for v in range(width):
+            tile[v] = panel.norms[v] if metric == DOT else splat(0)
+            if metric == COSINE:
+                tile[v] = if_greater(panel.norms[v], splat(0), splat(1), splat(0))
+        return
+    if metric == SQUARED:
+        term_sums(<SquaredGap*>NULL, metric, source, rows, count, panel, tile)
+    elif metric == ABSOLUTE:
+        term_sums(<AbsoluteGap*>NULL, metric, source, rows, count, panel, tile)
+    elif metric == CHI_SQUARED:
+        term_sums(<ChiGap*>NULL, metric, source, rows, count, panel, tile)
+    else:
+        term_sums(<Product*>NULL, metric, source, rows, count, panel, tile)
+
+    if metric == EXPANDED_SQUARED:
+        for r in range(count):
+            norm = splat(source.left.norms[rows[r]])
+            for v in range(width):
+                tile[v] = vmax((norm + panel.norms[v]) - splat(2) * tile[v], splat(0))
+            tile += width
+    elif metric == COSINE:
+        for v in range(width):
+            scales[v] = inverse_length(panel.norms[v])
+        for r in range(count):
+            norm = inverse_length(splat(source.left.norms[rows[r]]))
+            for v in range(width):
+                tile[v] = tile[v] * (norm * scales[v])
+            tile += width
+
+
+cdef const vec* evaluate(
+    const Source* source, const index_t* rows, int count, Panel* panel
+) noexcept nogil:
+    """Run the postfix program on a stack of tiles, and return the one that is left."""
+    cdef vec* above = panel.stack
+    cdef const Step* step
+    cdef int s, v, size = count * panel.width
+    for s in range(source.n_steps):
+        step = source.steps + s
+        if step.function == SCALE:
+            for v in range(size):
+                above[v - TILE_VECTORS] *= splat(step.a)
+        elif step.function == ADD:
+            above -= TILE_VECTORS
+            for v in range(size):
+                above[v - TILE_VECTORS] += above[v]
+        elif step.function == MULTIPLY:
+            above -= TILE_VECTORS
+            for v in range(size):
+                above[v - TILE_VECTORS] *= above[v]
+        else:
+            measure(<int>step.metric, source, rows, count, panel, above)
+            apply_function(step, above, size)
+            above += TILE_VECTORS
+    return panel.stack

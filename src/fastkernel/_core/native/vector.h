@@ -1,0 +1,50 @@
+/* One SIMD register of FK_REAL, and the few operations on it that are not plain arithmetic. */
+#if defined(__AVX512F__)
+#define FK_BYTES 64
+#define FK_X86(op, type) _mm512_##op##_##type
+#elif defined(__AVX2__)
+#define FK_BYTES 32
+#define FK_X86(op, type) _mm256_##op##_##type
+#else
+#define FK_BYTES 16
+#define FK_X86(op, type) _mm_##op##_##type
+#endif
+
+typedef FK_REAL real;
+typedef real vec __attribute__((vector_size(FK_BYTES), aligned(sizeof(real))));
+typedef __typeof__((vec){0} > (vec){0}) vec_bits;
+enum { LANES = FK_BYTES / sizeof(real), SINGLE = sizeof(real) == 4 };
+
+static inline vec splat(real x) { return x - (vec){0}; }
+
+/* a > b ? x : y, lane by lane. */
+static inline vec if_greater(vec a, vec b, vec x, vec y) {
+    vec_bits mask = a > b;
+    return (vec)((mask & (vec_bits)x) | (~mask & (vec_bits)y));
+}
+
+/* Moves the low bits of each lane into its exponent field. */
+static inline vec to_exponent(vec x) { return (vec)((vec_bits)x << (SINGLE ? 23 : 52)); }
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+typedef float vec_ps __attribute__((vector_size(FK_BYTES)));
+typedef double vec_pd __attribute__((vector_size(FK_BYTES)));
+
+static inline vec vmax(vec a, vec b) {
+    return SINGLE ? (vec)FK_X86(max, ps)((vec_ps)a, (vec_ps)b)
+                  : (vec)FK_X86(max, pd)((vec_pd)a, (vec_pd)b);
+}
+
+/* Subnormal results cost a hundred cycles each, and narrow kernels produce many. */
+static inline unsigned flush_subnormals(void) {
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | _MM_FLUSH_ZERO_ON);
+    return mode;
+}
+static inline void restore_subnormals(unsigned mode) { _mm_setcsr(mode); }
+#else
+static inline vec vmax(vec a, vec b) { return if_greater(a, b, a, b); }
+static inline unsigned flush_subnormals(void) { return 0; }
+static inline void restore_subnormals(unsigned mode) { (void)mode; }
+#endif

@@ -1,0 +1,47 @@
+"""The plain arrays that cross into the engines."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+CAN_RISE, CAN_FALL = 1, 2
+ROW_PADDING = 16  # lanes of the widest vector
+
+
+class Rows(NamedTuple):
+    """A data matrix: dense and C-ordered, or CSR with sorted, distinct indices."""
+
+    values: Array
+    indices: Array | None  # int32
+    indptr: Array | None  # int64
+    norms: Array  # each row's squared length, in the dtype of `values`
+    n_features: int
+    longest: int  # the most values that a row stores
+
+
+class Source(NamedTuple):
+    """K[i, j] = program(left[i], right[j]). Both sides have the same layout and dtype."""
+
+    program: Array
+    left: Rows
+    right: Rows
+
+
+class Weights(NamedTuple):
+    """Right-hand sides of a product: one float64 vector, or a CSR matrix of them."""
+
+    values: Array
+    outputs: Array | None = None  # int32
+    starts: Array | None = None  # int64
+    n_outputs: int = 1
+
+    def as_matrix(self) -> Any:
+        """A column, or a SciPy matrix with a column for each output."""
+        if self.starts is None:
+            return self.values[:, None]
+        from scipy.sparse import csr_array
+
+        shape = (len(self.starts) - 1, self.n_outputs)
+        return csr_array((self.values, self.outputs, self.starts), shape)

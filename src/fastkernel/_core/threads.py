@@ -1,0 +1,58 @@
+"""How many threads to use."""
+
+import os
+from functools import cache
+from numbers import Integral
+from pathlib import Path
+
+from . import backend
+
+# Multiply-adds below which a call ends sooner than a sleeping thread wakes.
+SERIAL_WORK = 2_000_000
+
+
+def _read(path: str) -> str:
+    try:
+        return Path(path).read_text()
+    except OSError:
+        return ""
+
+
+@cache
+def _core_of(cpu: int) -> str:
+    return _read(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or str(cpu)
+
+
+@cache
+def _quota() -> float:
+    """Cores' worth of time that the container allows, under either version of cgroups."""
+    words = _read("/sys/fs/cgroup/cpu.max").split() or [
+        _read(f"/sys/fs/cgroup/cpu/cpu.cfs_{name}_us").strip() for name in ("quota", "period")
+    ]
+    return int(words[0]) / int(words[1]) if words[0].isdigit() else float("inf")
+
+
+def usable_cores() -> int:
+    """Physical cores within this process's affinity and quota."""
+    cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    cores = len({_core_of(cpu) for cpu in cpus}) if cpus else os.cpu_count() or 1
+    return max(1, round(min(cores, _quota())))
+
+
+def thread_count(n_jobs: int | None = None) -> int:
+    """Threads for an `n_jobs`: None and -1 mean all that are usable, -2 one fewer, and so on."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}")
+    if backend.active.openmp_threads is None:
+        return 1
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    threads = backend.active.openmp_threads()
+    if not os.environ.get("OMP_NUM_THREADS"):
+        threads = min(threads, usable_cores())
+    return max(1, threads + 1 + int(n_jobs or -1))
+
+
+def threads_for(work: float, threads: int) -> int:
+    """One thread or all: libgomp ends and restarts workers when a team's size changes."""
+    return threads if work > SERIAL_WORK else 1

@@ -1,0 +1,147 @@
+"""The operator of a built-in kernel, which the engine computes tile by tile."""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._core import Array, Function, Metric, Rows, Source, Step, Weights, engine, threads_for
+from ._data import Matrix, as_rows, check_rows, prefers_sparse, to_matrix
+from ._operator import Operator
+from ._rounding import Bounds, bounds
+
+FUNCTION_COST = 16  # a scalar function, in multiply-adds
+SPARSE_ENTRY_COST = 2.5
+MIRROR_COST = 64  # above this, writing a value twice beats computing it twice
+# An RBF exponent may come from ‖x‖² + ‖y‖² − 2 x·y while gamma ‖x‖² is under this, which is
+# roughly the number of ulps that the kernel value loses.
+CANCELLATION = 64.0
+SINGLE_RANGE = 1e20  # float32 squares and sums stay normal for sizes within this factor of 1
+
+_SHIFT_INVARIANT = (Metric.SQUARED, Metric.ABSOLUTE)
+
+
+def _within_single_range(values: Any) -> bool:
+    sizes = np.abs(values)
+    return bool(((sizes < SINGLE_RANGE) & ((sizes > 1 / SINGLE_RANGE) | (sizes == 0))).all())
+
+
+class ComputedOperator(Operator):
+    def __init__(
+        self, steps: list[Step], data: Rows, threads: int = 1, cancellation: float = CANCELLATION
+    ) -> None:
+        self.steps, self.threads, self.dtype = steps, threads, data.values.dtype
+        self.left = self.right = data
+        self.shape = (len(data.norms),) * 2
+        self.sparse = data.indptr is not None
+        self.centre: Array | None = None  # already subtracted from both sides
+        self.metrics = [step.metric for step in steps if step.function >= Function.POWER]
+        # Only the left side matters: a far longer row on the right is too distant to cancel.
+        reach = float(data.norms.max(initial=0))
+        self.plan = [
+            step._replace(metric=Metric.EXPANDED_SQUARED)
+            if step[:2] == (Function.EXP, Metric.SQUARED) and -step.a * reach <= cancellation
+            else step
+            for step in steps
+        ]
+        self.program = np.array(self.plan, np.float64)
+        stored = data.values.size / max(self.shape[0], 1)
+        self.cost = len(self.metrics) * (
+            FUNCTION_COST + stored * (SPARSE_ENTRY_COST if self.sparse else 1)
+        )
+        self._single: ComputedOperator | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_single": None}
+
+    def __copy__(self) -> ComputedOperator:
+        twin = object.__new__(ComputedOperator)
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def check(self, name: str) -> None:
+        """Raise ValueError unless every kernel value with the right side will be finite."""
+        check_rows(self.right, name)
+        if Metric.CHI_SQUARED in self.metrics and self.right.values.min(initial=0) < 0:
+            raise ValueError(f"{name} contains negative values, which chi-squared kernels forbid")
+        if len(self.plan) > 1 or self.plan[0].function == Function.POWER:
+            if not self._bounds(self.right.norms.max(initial=0, keepdims=True)).size[0] < 1e300:
+                raise ValueError(
+                    f"The kernel's values on {name} overflow float64; rescale {name}, or lower "
+                    "gamma or degree"
+                )
+
+    def in_range(self) -> bool:
+        norms = np.concatenate([self.left.norms, self.right.norms])
+        largest = norms.max(keepdims=True)
+        return (
+            _within_single_range(norms if Metric.COSINE in self.metrics else largest)
+            and _within_single_range(self.program)
+            and all(  # every intermediate result, too
+                _within_single_range(self._bounds(largest, end + 1).size)
+                for end in range(len(self.plan))
+            )
+        )
+
+    def _bounds(self, norms: Array, end: int | None = None) -> Bounds:
+        terms = max(self.left.longest, self.right.longest)
+        return bounds(self.plan[:end], norms, terms, self.sparse)
+
+    def errors(self) -> tuple[Array, Array, float]:
+        size, error = self._bounds(np.concatenate([self.left.norms, self.right.norms]))
+        error = error * float(np.finfo(self.dtype).eps / 2)
+        return error[: self.shape[0]], error[self.shape[0] :], 2 * float(size.max())
+
+    def rough(self) -> ComputedOperator | None:
+        if self._single is None and self.shape[0] and self.in_range():
+            data, centre = to_matrix(self.left), None
+            if not self.sparse and all(metric in _SHIFT_INVARIANT for metric in self.metrics):
+                centre = np.einsum("ij->j", data) / len(data)  # spends float32's digits well
+            single = ComputedOperator(self.steps, as_rows(data, np.float32, self.sparse, centre))
+            single.centre = centre
+            self._single = single
+        return self._single and self._single.using(self.threads)
+
+    def restrict(self, rows: Array) -> ComputedOperator:
+        return bind_steps(self.steps, to_matrix(self.left)[rows], self.dtype)
+
+    def against(self, data: Matrix, name: str = "X") -> ComputedOperator:
+        if data.shape[1] != self.left.n_features:
+            raise ValueError(
+                f"{name} has {data.shape[1]} features, but {self.left.n_features} are expected"
+            )
+        twin = copy(self)
+        twin.right = as_rows(data, self.dtype, self.sparse, self.centre)
+        twin.shape, twin._single = (self.shape[0], data.shape[0]), None
+        if self.dtype == np.float64:  # float32 answers to in_range instead
+            twin.check(name)
+        return twin
+
+    def source(self) -> Source:
+        return Source(self.program, self.left, self.right)
+
+    def _threads(self, rows: Array, columns: Array) -> int:
+        return threads_for(len(rows) * len(columns) * self.cost, self.threads)
+
+    def fill(self, rows: Array, columns: Array, out: Array) -> None:
+        mirror = rows is columns and self.left is self.right and self.cost > MIRROR_COST
+        threads = self._threads(rows, columns)
+        engine(self.dtype).block(self.source(), rows, columns, out, mirror, threads)
+
+    def diagonal(self, rows: Array) -> Array:
+        out = np.empty(len(rows), self.dtype)
+        engine(self.dtype).diagonal(self.source(), rows, out)
+        return out
+
+    def matmat(self, rows: Array, weights: Weights, columns: Array) -> Array:
+        out = np.empty((len(columns), weights.n_outputs))
+        threads = self._threads(rows, columns)
+        engine(self.dtype).matvec(self.source(), rows, weights, columns, out, threads)
+        return out
+
+
+def bind_steps(steps: list[Step], data: Matrix, dtype: DTypeLike = np.float64) -> ComputedOperator:
+    return ComputedOperator(steps, as_rows(data, dtype, prefers_sparse(data)))

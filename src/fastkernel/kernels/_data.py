@@ -1,0 +1,136 @@
+"""From users' matrices to the engines' rows. Density picks the layout, not the container."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._core import Array, Rows
+
+Matrix: TypeAlias = Any  # a 2-D array of numbers, or a canonical CSR array
+
+# A stored entry costs the sparse tile up to three times what a feature costs the dense one,
+# and a row costs it a mispredicted branch.
+SPARSE_DENSITY = 0.3
+SPARSE_FEATURES = 24
+CHUNK_VALUES = 1 << 18  # temporaries of this size stay in cache
+MAX_FEATURES = 2**31 - 1
+MAX_NORM = 1e300  # so that the sum of two squared lengths is finite
+
+
+def is_sparse(X: Any) -> bool:
+    return hasattr(X, "tocsr")  # importing SciPy to ask would slow every start
+
+
+def as_matrix(X: Any, name: str = "X") -> Matrix:
+    """Check the shape and type of X, which is never changed."""
+    if not is_sparse(X):
+        X = np.asarray(X)
+    if X.ndim != 2 or 0 in X.shape:
+        raise ValueError(
+            f"{name} must be a 2-D array with at least one row and column, got shape {X.shape}"
+        )
+    if X.shape[1] > MAX_FEATURES:
+        raise ValueError(f"{name} has {X.shape[1]} columns; the limit is {MAX_FEATURES}")
+    if X.dtype.kind not in "biufO":
+        raise ValueError(f"{name} must hold real numbers, got dtype {X.dtype}")
+    if is_sparse(X):
+        from scipy.sparse import csr_array
+
+        X = csr_array(X.tocsr(copy=True))
+        X.check_format()
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    elif X.dtype.kind == "O":
+        try:
+            X = X.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must hold real numbers: {error}") from None
+    return X
+
+
+def chunks(n_rows: int, row_size: int, size: int = CHUNK_VALUES) -> list[slice]:
+    """Slices of about `size` values each."""
+    step = max(1, size // max(row_size, 1))
+    return [slice(first, first + step) for first in range(0, n_rows, step)]
+
+
+def prefers_sparse(X: Matrix) -> bool:
+    n, d = X.shape
+    if d < SPARSE_FEATURES:
+        return False
+    allowed = SPARSE_DENSITY * n * d
+    if is_sparse(X):
+        return bool(X.nnz < allowed)
+    stored = 0
+    for part in chunks(n, d):
+        stored += int(np.count_nonzero(X[part] != 0))
+        if stored >= allowed:
+            return False
+    return True
+
+
+def _compress(X: Array) -> tuple[Array, Array, Array]:
+    n, d = X.shape
+    values, indices, ends = [], [], [np.zeros(1, np.int64)]
+    for part in chunks(n, d):
+        chunk = X[part].reshape(-1)
+        entries = np.flatnonzero(chunk != 0)
+        values.append(chunk[entries])
+        indices.append((entries % d).astype(np.int32))
+        ends.append(ends[-1][-1] + np.searchsorted(entries, np.arange(d, len(chunk) + 1, d)))
+    return np.concatenate(values), np.concatenate(indices), np.concatenate(ends)
+
+
+def _sparse_rows(values: Array, indices: Array, indptr: Array, n_features: int) -> Rows:
+    lengths = np.diff(indptr)
+    norms = np.zeros(len(lengths), values.dtype)
+    filled = np.flatnonzero(lengths)
+    norms[filled] = np.add.reduceat(values * values, indptr[filled])
+    return Rows(values, indices, indptr, norms, n_features, int(lengths.max(initial=0)))
+
+
+def as_rows(X: Matrix, dtype: DTypeLike, sparse: bool, centre: Array | None = None) -> Rows:
+    """X in the given layout and precision. A dense layout can have `centre` subtracted."""
+    d = X.shape[1]
+    with np.errstate(all="ignore"):  # check_rows reports it
+        if sparse:
+            values, indices, indptr = (
+                (X.data, X.indices, X.indptr) if is_sparse(X) else _compress(X)
+            )
+            return _sparse_rows(
+                np.ascontiguousarray(values, dtype),
+                np.ascontiguousarray(indices, np.int32),
+                np.ascontiguousarray(indptr, np.int64),
+                d,
+            )
+        values = X.toarray() if is_sparse(X) else X
+        if centre is not None:
+            values = np.subtract(values, centre, out=np.empty(X.shape, dtype), casting="unsafe")
+        values = np.require(values, dtype, "CA")
+        return Rows(values, None, None, np.einsum("ij,ij->i", values, values), d, d)
+
+
+def to_matrix(rows: Rows) -> Matrix:
+    if rows.indptr is None:
+        return rows.values
+    from scipy.sparse import csr_array
+
+    # The constructor would copy the indices to give them the type of indptr.
+    narrow = len(rows.values) <= np.iinfo(np.int32).max
+    indptr = rows.indptr.astype(np.int32) if narrow else rows.indptr
+    return csr_array((rows.values, rows.indices, indptr), (len(rows.norms), rows.n_features))
+
+
+def check_finite(values: Array, name: str) -> None:
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} contains {'NaN' if np.isnan(values).any() else 'infinity'}")
+
+
+def check_rows(rows: Rows, name: str) -> None:
+    if not rows.norms.max(initial=0) < np.float64(MAX_NORM):
+        check_finite(rows.values, name)
+        raise ValueError(
+            f"{name} contains values too large to square in float64 "
+            f"(up to {np.abs(rows.values).max():.3g}); rescale it"
+        )

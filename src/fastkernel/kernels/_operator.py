@@ -1,0 +1,90 @@
+"""An operator is a kernel bound to data: K[i, j] = k(left[i], right[j]), never stored whole."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from .._core import Array, Source, Weights, engine
+from ._data import chunks
+
+BLOCK_SIDE = 512  # of the blocks that a product is cut into when it cannot be fused
+
+
+class Operator(ABC):
+    """Rows and columns are given as `intp` arrays, so subsets cost nothing."""
+
+    shape: tuple[int, int]
+    cost: float  # of one value, in multiply-adds of the dense tile
+    dtype: np.dtype[Any] = np.dtype(np.float64)
+    threads: int = 1
+    concurrent: bool = True  # whether several threads may use it at once
+
+    @abstractmethod
+    def fill(self, rows: Array, columns: Array, out: Array) -> None:
+        """out = K[rows, columns]."""
+
+    @abstractmethod
+    def diagonal(self, rows: Array) -> Array:
+        """K[i, i] for each of the rows, where both sides are the same data."""
+
+    @abstractmethod
+    def restrict(self, rows: Array) -> Operator:
+        """What a model keeps: an operator that holds only these rows, for `against`."""
+
+    @abstractmethod
+    def against(self, data: Any, name: str = "X") -> Operator:
+        """The same left side, with new data on the right."""
+
+    def source(self) -> Source | Array | None:
+        """What the engine can read kernel values from by itself, if anything."""
+        return None
+
+    def rough(self) -> Operator | None:
+        """The same operator in float32, if that is faster and its error can be bounded."""
+        return None
+
+    def in_range(self) -> bool:
+        """Whether float32 can hold these data and every step towards their kernel values."""
+        return False
+
+    def errors(self) -> tuple[Array, Array, float]:
+        """(e, f, m), where K[i, j] is within e[i] + f[j] of the truth and at most m in size."""
+        raise NotImplementedError
+
+    def using(self, threads: int) -> Self:
+        twin = copy(self)
+        twin.threads = threads
+        return twin
+
+    def block(self, rows: Array, columns: Array) -> Array:
+        out = np.empty((len(rows), len(columns)), self.dtype)
+        self.fill(rows, columns, out)
+        return out
+
+    def square(self, rows: Array) -> Array:
+        """K[rows, rows], where both sides are the same data."""
+        return self.block(rows, rows)
+
+    def matvec(self, rows: Array, weights: Array, columns: Array) -> Array:
+        """weights @ K[rows, columns], in float64."""
+        return self.matmat(rows, Weights(weights), columns)[:, 0]
+
+    def matmat(self, rows: Array, weights: Weights, columns: Array) -> Array:
+        """K[rows, columns]ᵀ weights, in float64, with a column for each output."""
+        out = np.zeros((len(columns), weights.n_outputs))
+        matrix = weights.as_matrix()
+        for down in chunks(len(rows), 1, BLOCK_SIDE):
+            some = matrix[down]
+            for across in chunks(len(columns), some.shape[0], BLOCK_SIDE**2):
+                block = self.block(rows[down], columns[across])
+                if weights.starts is None:  # BLAS would tie the bits to its thread count
+                    part = np.empty(block.shape[1])
+                    engine(self.dtype).combine(block, np.arange(len(block)), some[:, 0], part, 1)
+                    out[across, 0] += part
+                else:
+                    out[across] += (some.T @ block).T
+        return out

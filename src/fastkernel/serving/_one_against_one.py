@@ -1,0 +1,64 @@
+"""From the scores of class pairs to labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core import Array, engine
+from ..kernels._supplied import count, take
+from ._expansion import Expansion
+
+
+@dataclass
+class OneAgainstOne:
+    """A classifier with an output for each pair of classes: (0, 1), (0, 2), ..., (1, 2), ...
+
+    A positive score is a vote for the first of its pair, and the first of tied classes wins.
+    """
+
+    expansion: Expansion
+    classes: Array
+
+    def pair_scores(self, X: Any, threads: int = 1) -> Array:
+        out = np.empty((count(X), len(self.expansion.intercept)))
+        for part, batch in self.expansion.batches(X):
+            out[part] = self.expansion.scores(batch, threads)
+        return out
+
+    def class_scores(self, X: Any, threads: int = 1) -> Array:
+        """Each class's votes, plus its summed scores squashed to within ±1/3 to break ties."""
+        n_classes = len(self.classes)
+        votes, sums = np.zeros((2, n_classes, count(X)))
+        for part, batch in self.expansion.batches(X):
+            scores = np.ascontiguousarray(self.expansion.scores(batch, threads).T)
+            for first in range(n_classes - 1):
+                own, scores = np.split(scores, [n_classes - first - 1])
+                lost = own < 0
+                votes[first, part] += len(own) - lost.sum(axis=0)
+                votes[first + 1 :, part] += lost
+                sums[first, part] += own.cumsum(axis=0)[-1]  # in order, for one row as for many
+                sums[first + 1 :, part] -= own
+        return np.ascontiguousarray((votes + sums / (3 * (np.abs(sums) + 1))).T)
+
+    def predict(self, X: Any, threads: int = 1) -> Array:
+        """The labels that float64 scores give. Rows that float32 already settles skip them."""
+        winners = np.empty(count(X), np.intp)
+        for part, batch in self.expansion.batches(X):
+            rough = self.expansion.rough_scores(batch, threads)
+            if rough is None:
+                winners[part] = self._exact_vote(batch, threads)
+                continue
+            winners[part] = self._vote(*rough)
+            if len(unsure := np.flatnonzero(winners[part] < 0)):
+                winners[part][unsure] = self._exact_vote(take(batch, unsure), threads)
+        return self.classes.take(winners)
+
+    def _exact_vote(self, X: Any, threads: int) -> Array:
+        scores = self.expansion.scores(X, threads)
+        return self._vote(scores, np.zeros(len(scores)), np.zeros(scores.shape[1]))
+
+    def _vote(self, scores: Array, row_doubt: Array, pair_doubt: Array) -> Array:
+        winners = np.empty(len(scores), np.intp)
+        engine().vote(scores, row_doubt, pair_doubt, len(self.classes), winners)
+        return winners

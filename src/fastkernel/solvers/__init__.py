@@ -1,0 +1,1 @@
+"""Optimisers over kernel operators. They know nothing of estimators, kernels or storage."""

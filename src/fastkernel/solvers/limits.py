@@ -1,0 +1,58 @@
+"""What a fit may spend, and how it reports its progress."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter
+
+from .problems import Status
+
+UNLIMITED_STEPS = 2**62
+
+
+@dataclass
+class Settings:
+    tol: float
+    memory: float  # bytes of kernel values to cache
+    shrinking: bool = True
+    max_steps: int = UNLIMITED_STEPS  # for each problem
+    deadline: float = math.inf  # on the clock of perf_counter
+    # Called with the problems' worth of work newly done, and the latest gap.
+    progress: Callable[[float, float], None] | None = None
+    cancelled: bool = False
+
+
+@dataclass
+class Run:
+    """The account of one problem's solution."""
+
+    settings: Settings
+    size: int
+    deadline: float
+    steps: int = 0
+    floor: float = 0.0  # the smallest gap that rounding lets the current precision resolve
+    stopped: Status | None = None
+    done: float = 0.0  # the share reported to `progress`
+    values: float = 0.0  # kernel values that products have used, and the time they took
+    seconds: float = 0.0
+
+    @property
+    def steps_left(self) -> int:
+        return self.settings.max_steps - self.steps
+
+    def must_stop(self, active: int, n_support: Callable[[], int]) -> bool:
+        if self.steps_left <= 0:
+            self.stopped = Status.MAX_ITER
+        elif self.settings.cancelled:
+            self.stopped = Status.MAX_TIME
+        elif self.deadline < math.inf:
+            # The rows set aside need their residuals before the gap can be told: leave time.
+            rate = self.seconds / self.values if self.values else 0
+            if perf_counter() + (self.size - active) * n_support() * rate > self.deadline:
+                self.stopped = Status.MAX_TIME
+        return self.stopped is not None
+
+    def report(self, share: float, gap: float) -> None:
+        if self.settings.progress:
+            self.settings.progress(max(share - self.done, 0), gap)
+            self.done = max(share, self.done)
