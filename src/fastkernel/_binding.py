@@ -92,7 +92,7 @@ def bind(
     if is_function(kernel):
         return CallableOperator(kernel, X), gamma
     if kernel == "precomputed":
-        return StoredOperator(X, threads), gamma
+        return StoredOperator.from_user(X, threads), gamma
     data = as_rows(X, np.float64, prefers_sparse(X))
     check_rows(data, "X")
     if not isinstance(kernel, Kernel):

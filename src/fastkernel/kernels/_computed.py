@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._core import Array, Function, Metric, Rows, Source, Step, Weights, engine, threads_for
-from ._data import Matrix, as_rows, check_rows, prefers_sparse, to_matrix
+from ._data import Matrix, as_rows, check_rows, chunks, prefers_sparse, to_matrix
 from ._operator import Operator
 from ._rounding import Bounds, bounds
 
@@ -19,6 +19,7 @@ MIRROR_COST = 64  # above this, writing a value twice beats computing it twice
 # An RBF exponent may come from ‖x‖² + ‖y‖² − 2 x·y while gamma ‖x‖² is under this, which is
 # roughly the number of ulps that the kernel value loses.
 CANCELLATION = 64.0
+FINGERPRINT_FEATURES = 1 << 16
 SINGLE_RANGE = 1e20  # float32 squares and sums stay normal for sizes within this factor of 1
 
 _SHIFT_INVARIANT = (Metric.SQUARED, Metric.ABSOLUTE)
@@ -37,6 +38,7 @@ class ComputedOperator(Operator):
         self.left = self.right = data
         self.shape = (len(data.norms),) * 2
         self.sparse = data.indptr is not None
+        self.rows_at_once = (256 if self.sparse else 64) // self.dtype.itemsize  # an AVX2 panel
         self.centre: Array | None = None  # already subtracted from both sides
         self.metrics = [step.metric for step in steps if step.function >= Function.POWER]
         # Only the left side matters: a far longer row on the right is too distant to cancel.
@@ -119,6 +121,19 @@ class ComputedOperator(Operator):
         if self.dtype == np.float64:  # float32 answers to in_range instead
             twin.check(name)
         return twin
+
+    def fingerprints(self, rows: Array) -> Array:
+        data, norms = to_matrix(self.left)[:, :FINGERPRINT_FEATURES], self.left.norms
+        direction = np.sin(np.arange(1, data.shape[1] + 1))
+        return (norms + (data @ direction if self.sparse else np.einsum("ij,j", data, direction)))[
+            rows
+        ]
+
+    def identical(self, rows: Array, others: Array) -> Array:
+        data, same = to_matrix(self.left), np.empty(len(rows), bool)
+        for part in chunks(len(rows), self.left.longest):
+            same[part] = (data[rows[part]] != data[others[part]]).sum(axis=1) == 0
+        return same
 
     def source(self) -> Source:
         return Source(self.program, self.left, self.right)

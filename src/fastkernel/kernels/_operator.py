@@ -12,6 +12,7 @@ from .._core import Array, Source, Weights, engine
 from ._data import chunks
 
 BLOCK_SIDE = 512  # of the blocks that a product is cut into when it cannot be fused
+READ_COST = 8  # of a stored value, in multiply-adds
 
 
 class Operator(ABC):
@@ -21,6 +22,8 @@ class Operator(ABC):
     cost: float  # of one value, in multiply-adds of the dense tile
     dtype: np.dtype[Any] = np.dtype(np.float64)
     threads: int = 1
+    rows_at_once: int = 1  # fewer whole rows than this take as long as this many
+    stored: bool = False  # whether the values are already in memory
     concurrent: bool = True  # whether several threads may use it at once
 
     @abstractmethod
@@ -38,6 +41,14 @@ class Operator(ABC):
     @abstractmethod
     def against(self, data: Any, name: str = "X") -> Operator:
         """The same left side, with new data on the right."""
+
+    def fingerprints(self, rows: Array) -> Array | None:
+        """Numbers that are equal for identical rows of data, if rows can be compared."""
+        return None
+
+    def identical(self, rows: Array, others: Array) -> Array:
+        """Whether each row of data equals the other at its position."""
+        raise NotImplementedError
 
     def source(self) -> Source | Array | None:
         """What the engine can read kernel values from by itself, if anything."""
@@ -65,9 +76,14 @@ class Operator(ABC):
         self.fill(rows, columns, out)
         return out
 
+    def fill_square(self, rows: Array, out: Array) -> None:
+        """out = K[rows, rows], where both sides are the same data."""
+        self.fill(rows, rows, out)
+
     def square(self, rows: Array) -> Array:
-        """K[rows, rows], where both sides are the same data."""
-        return self.block(rows, rows)
+        out = np.empty((len(rows), len(rows)), self.dtype)
+        self.fill_square(rows, out)
+        return out
 
     def matvec(self, rows: Array, weights: Array, columns: Array) -> Array:
         """weights @ K[rows, columns], in float64."""

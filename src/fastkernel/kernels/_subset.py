@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._core import Array, engine, threads_for
 from ._data import chunks
-from ._operator import Operator
+from ._operator import READ_COST, Operator
 
-# A cached value costs about this many multiply-adds to store, to read and to go without
-# shrinking for. Cheaper values are recomputed.
-CACHE_COST = 100
-READ_COST = 8
+CACHE_COST = 100  # values cheaper than this, in multiply-adds, are recomputed
 SMALLEST_CACHED_SHARE = 1 / 8  # of the rows; a smaller cache evicts them before they are reused
 
 
 class Subset:
     """K[rows, rows], indexed by position in `rows`. `memory` is the bytes that it may cache."""
 
-    cached = False
-
     def __init__(self, operator: Operator, rows: Array, memory: float) -> None:
         self.operator, self.rows, self.memory = operator, rows, memory
+        self.cached = operator.stored
 
-    def square(self, which: Array) -> Array:
-        return self.operator.square(self.rows[which])
+    def holds_enough(self) -> bool:
+        """Whether every row used so far is in memory, so that a smaller subset would not help."""
+        return self.operator.stored
+
+    def expect(self, which: Array, distances: Callable[[], Array]) -> None:
+        """These rows are about to be used, and those at the least distance probably will be."""
+
+    def square(self, which: Array, out: Array) -> None:
+        self.operator.fill_square(self.rows[which], out)
 
     def matvec(self, which: Array, weights: Array, columns: Array | None = None) -> Array:
         """weights @ K[which, columns], over all columns by default."""
@@ -34,78 +39,62 @@ class Subset:
     def subset(self, which: Array) -> Subset:
         return subset_of(self.operator, self.rows[which], self.memory)
 
+    def without_cache(self) -> Subset:
+        return Subset(self.operator, self.rows, self.memory)
+
 
 class CachedSubset(Subset):
     """Keeps the whole row of each variable that has moved, evicting the least recently used."""
 
-    cached = True
-
     def __init__(self, operator: Operator, rows: Array, memory: float, capacity: int) -> None:
         super().__init__(operator, rows, memory)
+        self.cached = True
         self.values = np.empty((capacity, len(rows)), operator.dtype)  # pages come as needed
         self.slots = np.full(len(rows), -1)
         self.owners = np.empty(capacity, np.intp)
         self.last_use = np.zeros(capacity, np.intp)
         self.filled = self.clock = 0
-        self.parent: tuple[CachedSubset, Array] | None = None  # and our positions in it
+
+    def holds_enough(self) -> bool:
+        return self.filled < len(self.values) or self.filled == len(self.rows)
 
     def _threads(self, values: int) -> int:
         return threads_for(values * READ_COST, self.operator.threads)
 
-    def _compute(self, which: Array, columns: Array, out: Array) -> None:
-        if self.parent is None:
-            self.operator.fill(self.rows[which], self.rows[columns], out)
-        else:
-            parent, positions = self.parent
-            parent.fill(positions[which], positions[columns], out)
-
-    def fill(self, which: Array, columns: Array, out: Array) -> None:
+    def square(self, which: Array, out: Array) -> None:
         slots = self.slots[which]
-        missing = np.flatnonzero(slots < 0)
-        if len(missing) == len(which):
-            return self._compute(which, columns, out)
-        engine(out.dtype).gather(self.values, slots, columns, out, self._threads(out.size))
-        if len(missing):
-            computed = np.empty((len(missing), len(columns)), out.dtype)
-            self._compute(which[missing], columns, computed)
-            out[missing] = computed
+        engine(out.dtype).gather(self.values, slots, which, out, self._threads(out.size))
+        if len(new := np.flatnonzero(slots < 0)):
+            rows = np.ascontiguousarray(out[:, new].T)  # by symmetry, except among the new
+            rows[:, new] = self.operator.square(self.rows[which[new]])
+            out[new] = rows
 
-    def square(self, which: Array) -> Array:
-        known = self.slots[which] >= 0
-        if self.parent is not None:
-            known |= self.parent[0].slots[self.parent[1][which]] >= 0
-        if not known.any():
-            return super().square(which)
-        old, new = np.flatnonzero(known), np.flatnonzero(~known)
-        rows = np.empty((len(old), len(which)), self.operator.dtype)
-        self.fill(which[old], which, rows)
-        if not len(new):
-            return rows
-        out = np.empty((len(which), len(which)), rows.dtype)
-        fresh = np.empty((len(new), len(which)), rows.dtype)
-        fresh[:, old] = rows[:, new].T
-        fresh[:, new] = super().square(which[new])
-        out[old], out[new] = rows, fresh
-        return out
+    def expect(self, which: Array, distances: Callable[[], Array]) -> None:
+        missing = self.slots < 0
+        needed = which[missing[which]]
+        extra = -len(needed) % self.operator.rows_at_once  # these come at no extra cost
+        if extra and self.filled + len(needed) + extra < len(self.values):
+            missing[needed] = False
+            likely = np.where(missing, distances(), np.inf).argpartition(extra)[:extra]
+            self._load(np.concatenate([needed, likely[missing[likely]]]))
 
     def _load(self, which: Array) -> Array:
         """The slots of these rows, after computing those that are missing."""
         self.clock += 1
         slots = self.slots[which]
         self.last_use[slots[slots >= 0]] = self.clock
-        missing, everything = which[slots < 0], np.arange(len(self.rows))
+        missing = which[slots < 0]
         n_fresh = min(len(missing), len(self.values) - self.filled)
         targets = np.arange(self.filled, self.filled + n_fresh)
         if n_fresh:
-            self._compute(missing[:n_fresh], everything, self.values[self.filled :][:n_fresh])
+            fresh = self.values[self.filled :][:n_fresh]
+            self.operator.fill(self.rows[missing[:n_fresh]], self.rows, fresh)
         if n_fresh < len(missing):
             evicted = np.argsort(self.last_use[: self.filled], kind="stable")
             evicted, rest = evicted[: len(missing) - n_fresh], missing[n_fresh:]
             self.slots[self.owners[evicted]] = -1
             for part in chunks(len(rest), len(self.rows), 1 << 21):
-                computed = np.empty((len(rest[part]), len(self.rows)), self.values.dtype)
-                self._compute(rest[part], everything, computed)
-                self.values[evicted[part]] = computed
+                self.values[evicted[part]] = self.operator.block(self.rows[rest[part]], self.rows)
             targets = np.r_[targets, evicted]
         self.filled += n_fresh
         self.slots[missing], self.owners[targets] = targets, missing
@@ -121,22 +110,14 @@ class CachedSubset(Subset):
             total += product
         return total if columns is None else total[columns]
 
-    def subset(self, which: Array) -> Subset:
-        spare = self.memory - self.values[: self.filled].nbytes
-        part = subset_of(self.operator, self.rows[which], spare)
-        if isinstance(part, CachedSubset):
-            part.parent = self, which
-        return part
 
-
-def cache_demand(operator: Operator, size: int) -> float:
-    """Bytes with which a subset of this size, and all those nested in it, never evict."""
-    return 1.5 * size * size * operator.dtype.itemsize if operator.cost > CACHE_COST else 0
+def cache_demand(operator: Operator, size: int) -> int:
+    """Bytes with which a subset of this size never evicts a row."""
+    return size * size * operator.dtype.itemsize if operator.cost > CACHE_COST else 0
 
 
 def subset_of(operator: Operator, rows: Array, memory: float) -> Subset:
     demand = cache_demand(operator, len(rows))
-    # Short of the whole demand, a third of the memory is left for nested subsets.
     capacity = int(len(rows) * min(1, memory / demand)) if demand else 0
     if capacity and capacity >= SMALLEST_CACHED_SHARE * len(rows):
         return CachedSubset(operator, rows, memory, capacity)

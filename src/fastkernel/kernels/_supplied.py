@@ -9,12 +9,13 @@ import numpy as np
 
 from .._core import Array, engine, threads_for
 from ._data import as_matrix, check_finite, chunks, is_sparse
-from ._operator import BLOCK_SIDE, Operator
+from ._operator import BLOCK_SIDE, READ_COST, Operator
 
 # Relative to the largest value, and well above what computing a kernel in float32 leaves.
 ASYMMETRY = 1e-4
 SYMMETRY_SIDE = 128  # a block and its mirror image fit in the L2 cache
 DIAGONAL_SIDE = 32
+VALUES_PER_LINE = 8
 
 
 def _check_symmetric(matrix: Array, what: str) -> None:
@@ -41,14 +42,28 @@ class StoredOperator(Operator):
     """A precomputed, symmetric matrix of kernel values between the training rows."""
 
     cost = 24
+    stored = True
 
-    def __init__(self, matrix: Any, threads: int) -> None:
+    def __init__(self, matrix: Array, threads: int) -> None:
+        self.matrix, self.shape, self.threads = matrix, (len(matrix), len(matrix)), threads
+
+    @classmethod
+    def from_user(cls, matrix: Any, threads: int) -> StoredOperator:
         if is_sparse(matrix):
             raise TypeError("Sparse precomputed kernels are not supported")
         if matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix, got {matrix.shape}")
-        self.matrix, self.shape, self.threads = _dense(matrix), matrix.shape, threads
-        _check_symmetric(self.matrix, "The precomputed kernel X")
+        matrix = _dense(matrix)
+        _check_symmetric(matrix, "The precomputed kernel X")
+        return cls(matrix, threads)
+
+    def matvec(self, rows: Array, weights: Array, columns: Array) -> Array:
+        if len(columns) * VALUES_PER_LINE < len(self.matrix):
+            return super().matvec(rows, weights, columns)
+        out = np.empty(len(self.matrix))  # picking columns would touch every cache line anyway
+        threads = threads_for(len(rows) * len(out) * READ_COST, self.threads)
+        engine().combine(self.matrix, rows, weights, out, threads)
+        return out[columns]
 
     def source(self) -> Array:
         return self.matrix
@@ -146,10 +161,9 @@ class CallableOperator(Operator):
             for across in chunks(len(columns), len(rows[down]), BLOCK_SIDE**2):
                 out[down, across] = self._call(rows[down], columns[across])
 
-    def square(self, rows: Array) -> Array:
-        block = self.block(rows, rows)
-        _check_symmetric(block, "The kernel function")
-        return block
+    def fill_square(self, rows: Array, out: Array) -> None:
+        self.fill(rows, rows, out)
+        _check_symmetric(out, "The kernel function")
 
     def diagonal(self, rows: Array) -> Array:
         parts = chunks(len(rows), 1, DIAGONAL_SIDE)

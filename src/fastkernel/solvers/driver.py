@@ -1,6 +1,7 @@
 """SMO on one large problem: decomposition, shrinking, and the float64 finish."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,13 +9,27 @@ from .._core import Array
 from ..kernels._operator import Operator
 from ..kernels._subset import Subset, subset_of
 from .limits import Run
-from .state import State, T
+from .state import State
 
-BLOCK_REDUCTION = T("BRED", 0.1)  # of the gap, by one working set
-SHRUNK_REDUCTION = T("SRED", 0.1)  # of the gap, before the variables set aside are looked at again
-SAMPLE_GAP = T("SGAP", 0.25)  # of the first gap, when a sample's solution is carried over
+BLOCK_REDUCTION = 0.05  # of the gap, by one working set
+SHRUNK_REDUCTION = 0.03  # of the gap, before the variables set aside are looked at again
+SAMPLE_GAP = 0.5  # of the first gap, when a sample's solution is carried over
 AIM = 0.9  # of tol: the rest is left for rounding
+ROUGH_AIM = 0.8  # float32 goes further, so that float64 usually has nothing left to do
 UPDATE_ROUNDINGS = 32  # an update errs by this many epsilons times ‖Δβ‖₂: over ten sigmas
+
+
+class Rounding(NamedTuple):
+    """Float32 kernel values: K[i, j] is within errors[i] + errors[j], and at most `size`."""
+
+    errors: Array
+    size: float
+
+    def of(self, beta: Array, travel: float) -> Array:
+        """A bound on the error of each residual."""
+        weights = np.abs(beta)
+        updates = UPDATE_ROUNDINGS * float(np.finfo(np.float32).eps) * self.size * travel**0.5
+        return self.errors * weights.sum() + ((self.errors * weights).sum() + updates)
 
 
 def grow(state: State, target: float) -> None:
@@ -45,34 +60,40 @@ def descend(state: State, target: float) -> None:
         run.floor = block.floor() if state.update(block) else gap
 
 
-def _finish(state: State, exact: Operator, linear: Array, row_errors: Array, size: float) -> None:
+def _finish(state: State, exact: Subset, linear: Array, rounding: Rounding) -> None:
     """Turn a float32 solution into one whose float64 gap is certainly within tol.
 
-    Residuals that rounding could have put at either end of the gap are recomputed in float64, and
-    that part is solved in float64. The others stay approximate, and too far away to matter.
+    Residuals that rounding could have put at either end of the gap are recomputed in float64.
+    The others stay approximate, and too far away to matter. If the gap is then too wide, float32
+    first tries to find the small correction, and after that float64 solves the recomputed part.
     """
-    run, rows = state.run, state.kernel.rows
-    known = np.zeros(len(state), bool)
-    reference = Subset(exact, rows, run.settings.memory)
-    state.kernel = Subset(state.kernel.operator, rows, 0)  # frees the cache
+    run, tol = state.run, state.run.settings.tol
+    known, corrected, trusted = np.zeros(len(state), bool), False, True
     while True:
-        weights = np.abs(state.beta)
-        errors = row_errors * weights.sum() + (row_errors * weights).sum()
-        errors += UPDATE_ROUNDINGS * float(np.finfo(np.float32).eps) * size * state.travel**0.5
-        errors[known] = 0
-        fresh = np.flatnonzero(state.doubtful(errors, run.settings.tol) & ~known)
-        if not len(fresh):
+        errors = np.where(known, 0, rounding.of(state.beta, state.travel))
+        fresh = np.flatnonzero(~known & (state.doubtful(errors, tol) | (not trusted)))
+        if len(fresh):
+            before = state.residual[fresh]
+            state.recompute(exact, linear, fresh)
+            trusted &= bool((np.abs(state.residual[fresh] - before) <= errors[fresh]).all())
+            known[fresh] = True
+            continue
+        if not state.gap() > max(tol * (1 + AIM) / 2, run.floor * corrected) or run.stopped:
             return
-        before = state.residual[fresh]
-        state.recompute(reference, linear, fresh)
-        if (np.abs(state.residual[fresh] - before) > errors[fresh]).any():
-            row_errors = row_errors + size  # the bound is probabilistic: stop trusting it
-        known[fresh], run.floor = True, 0
-        which = known.nonzero()[0]
-        part = state.part(which, reference.subset(which))
-        if part.gap() > run.settings.tol * (1 + AIM) / 2:
-            descend(part, run.settings.tol * AIM)
+        which, run.floor = known.nonzero()[0], 0
+        if corrected:
+            part = state.part(which, exact.subset(which))
+            descend(part, tol * AIM)
             state.absorb(part)
+            continue
+        before, changes = state.residual[which], state.corrections()
+        descend(changes, tol * ROUGH_AIM)
+        state.correct(changes)
+        if rounding.of(changes.beta, changes.travel)[which].max() > tol * (1 - AIM) / 4:
+            moved = changes.beta.nonzero()[0]
+            state.residual[which] = before - exact.matvec(moved, changes.beta[moved], which)
+        corrected, run.floor = True, 0
+        del changes
 
 
 def _polish(state: State, linear: Array, lengths: Array) -> None:
@@ -100,9 +121,10 @@ def solve_one(
         state.travel = float((beta * beta).sum())
     del kernel
     grow(state, max(state.gap() * SAMPLE_GAP, settings.tol))
-    descend(state, settings.tol * AIM)
+    descend(state, settings.tol * (AIM if errors is None else ROUGH_AIM))
     if errors is not None:
-        _finish(state, exact, linear, errors[0][rows], errors[1])
+        reference = Subset(exact, rows, settings.memory)
+        _finish(state, reference, linear, Rounding(errors[0][rows], errors[1]))
         state.kernel = Subset(exact, rows, settings.memory)
-    _polish(state, linear, lengths[rows])
+    _polish(state, linear, lengths)
     return state.residual

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 
+import numpy as np
+
+from .._core import Array
 from .problems import Status
 
 UNLIMITED_STEPS = 2**62
@@ -35,6 +38,16 @@ class Run:
     done: float = 0.0  # the share reported to `progress`
     values: float = 0.0  # kernel values that products have used, and the time they took
     seconds: float = 0.0
+    buffer: Array = field(default_factory=lambda: np.empty(0, np.uint8))
+
+    def matrix(self, size: int, dtype: np.dtype) -> Array:
+        """Room for a working set's kernel values. Fresh pages would cost more than the values."""
+        needed = size * size * dtype.itemsize
+        if needed > len(self.buffer):
+            self.buffer = np.empty(0, np.uint8)
+            self.buffer = np.empty(needed + needed // 4 + 64, np.uint8)
+            self.buffer = self.buffer[-self.buffer.ctypes.data % 64 :]  # to a cache line
+        return self.buffer[:needed].view(dtype).reshape(size, size)
 
     @property
     def steps_left(self) -> int:

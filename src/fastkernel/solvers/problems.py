@@ -30,7 +30,7 @@ class Problems:
     """
 
     offsets: Array
-    rows: Array  # each variable's row of the operator
+    rows: Array  # each variable's kernel row
     linear: Array  # p
     lower: Array
     upper: Array
@@ -44,6 +44,12 @@ class Problems:
 
     def span(self, k: int) -> slice:
         return slice(self.offsets[k], self.offsets[k + 1])
+
+    def sample(self, size: int) -> "Problems":
+        """One problem on evenly spaced variables of the first."""
+        kept = np.linspace(0, self.sizes[0] - 1, min(size, self.sizes[0])).astype(np.intp)
+        parts = (values[kept] for values in (self.rows, self.linear, self.lower, self.upper))
+        return Problems(np.array([0, len(kept)]), *parts)
 
     def sum(self, values: Array) -> Array:
         return np.add.reduceat(values, self.offsets[:-1])

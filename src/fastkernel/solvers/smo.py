@@ -1,6 +1,9 @@
 """Solves a batch of problems: small ones side by side in the engine, large ones by the driver."""
 
+import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from time import perf_counter
 
 import numpy as np
@@ -8,25 +11,59 @@ import numpy as np
 from .._core import ROW_PADDING, Array, engine, threads_for
 from ..kernels._operator import Operator
 from ..kernels._subset import cache_demand
+from ..kernels._supplied import StoredOperator
 from .block import STEPS_PER_VARIABLE
 from .driver import AIM, solve_one
 from .limits import Run, Settings
 from .problems import Problems, Solutions, Status
-from .state import T
+from .state import RECOMPUTED
 
-SMALL_SIZE = int(T("SMALL", 2048))  # its kernel values take at most 32 MB
-SMALL_WORK = T("SWORK", 2e9)
-LONE_WORK = T("LWORK", 6e7)
+SMALL_SIZE = 2048  # the engine takes a problem whole up to here: 32 MB of kernel values
+# ... and up to this many multiply-adds, on one thread and in float64. Alone, a problem has no
+# others to keep the remaining threads busy.
+SMALL_WORK, LONE_WORK = 2e9, 1.5e8
 WORKSPACE = 48e6  # bytes that small problems may use whatever the cache's size
+STORE_COST = 100  # multiply-adds that it takes to store a value and fetch it again
+ALWAYS_STORED = 1024  # rows; below this, finding out whether to store costs as much as storing
+PILOT_SIZE = 256
 EPSILON = float(np.finfo(np.float64).eps)
 
 
 class Solver:
-    """SMO over one operator, for any number of batches."""
+    """SMO on some rows of an operator, which problems refer to by their position in `rows`."""
 
-    def __init__(self, operator: Operator, settings: Settings) -> None:
-        self.operator, self.settings = operator, settings
-        self.lengths = np.sqrt(np.abs(operator.diagonal(np.arange(operator.shape[0]))))
+    def __init__(self, operator: Operator, rows: Array, settings: Settings) -> None:
+        self.operator, self.rows, self.settings = operator, rows, settings
+        self.lengths = np.sqrt(np.abs(operator.diagonal(rows)))
+
+    def store_if_cheaper(self, sizes: Array, problems_of: Callable[[Array], Problems]) -> None:
+        """Compute the whole matrix now, if problems of these sizes would need more than half.
+
+        It is symmetric, problems share it, and it needs no float64 finish. That pays when most
+        rows become support vectors, as with text, and a small pilot problem tells if they will.
+        """
+        n, cost, settings = len(self.rows), self.operator.cost, self.settings
+        if cost < STORE_COST or 8 * n * n > settings.memory:
+            return
+        if n > ALWAYS_STORED:
+            if settings.deadline < math.inf:  # it could use up all the time
+                return
+            pilot = problems_of(np.argsort(sizes, kind="stable")[[len(sizes) // 2]])
+            pilot = pilot.sample(PILOT_SIZE)
+            trial = copy(self)
+            trial.settings = Settings(0.1, settings.memory, max_steps=4 * PILOT_SIZE)
+            beta = trial.solve(pilot).beta
+            # Support vectors thin out as rows are added, unless nearly all rows are ones.
+            thinning = 1 if sizes.max() <= PILOT_SIZE else 2
+            support = np.mean(beta != 0) ** thinning
+            free = np.mean((beta > pilot.lower) & (beta < pilot.upper)) ** thinning
+            # Rows in float32 at half price, then the free variables' again in float64.
+            needed = support * (0.6 + free) * np.square(sizes, dtype=float).sum()
+            if needed * cost < n * n * (cost + STORE_COST) / 2:
+                return
+        self.operator = StoredOperator(self.operator.square(self.rows), self.operator.threads)
+        self.rows = np.arange(n)
+        settings.memory -= 8 * n * n
 
     def solve(self, problems: Problems, time_share: float = 1.0) -> Solutions:
         """Solve from β = 0, within this share of the time that is left."""
@@ -67,10 +104,10 @@ class Solver:
         threads = min(threads, len(sizes), int(max(settings.memory, WORKSPACE) // (8 * row)))
         workspace = np.empty((threads, row))
         max_steps = np.minimum(STEPS_PER_VARIABLE * sizes + 2000, settings.max_steps)
-        steps[small] = -1
+        rows, steps[small] = self.rows[problems.rows], -1
         while steps.min() < 0 and perf_counter() < deadline:
             engine().smo(
-                source, problems.rows, problems.offsets, beta, residual, problems.lower,
+                source, rows, problems.offsets, beta, residual, problems.lower,
                 problems.upper, 0.0, settings.tol * AIM, max_steps, steps, workspace,
             )  # fmt: skip
         small &= steps >= 0
@@ -98,11 +135,11 @@ class Solver:
             run.deadline, run.stopped = now + (deadline - now) * min(share * workers, 1), None
             with np.errstate(all="ignore"):
                 residual[span] = solve_one(
-                    exact, None if tried[k] else rough, problems.rows[span],
+                    exact, None if tried[k] else rough, self.rows[problems.rows[span]],
                     problems.linear[span], problems.lower[span], problems.upper[span], beta[span],
-                    self.lengths, None if tried[k] else errors, run,
+                    self.lengths[problems.rows[span]], None if tried[k] else errors, run,
                 )  # fmt: skip
-            steps[k] = run.steps
+            steps[k], run.buffer = run.steps, run.buffer[:0].copy()
             run.report(0 if run.stopped else 1, settings.tol)
 
         # Problems share the time by their size. Those cut short then share what the rest saved.
@@ -129,8 +166,9 @@ class Solver:
         if not self.operator.concurrent:
             return 1
         work = sizes * sizes.astype(float)
-        demand = cache_demand(self.operator, int(sizes.max()))
-        affordable = self.settings.memory // demand if demand else len(sizes)
+        largest = int(sizes.max())
+        demand = cache_demand(self.operator, largest) + 8 * min(largest, sum(RECOMPUTED)) ** 2
+        affordable = (self.settings.memory + WORKSPACE) // demand
         return max(1, int(min(self.operator.threads, work.sum() / work.max(), affordable)))
 
     def _summarise(

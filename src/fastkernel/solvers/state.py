@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,18 +11,26 @@ from .._core import CAN_FALL, CAN_RISE, ROW_PADDING, Array, engine
 from ..kernels._subset import Subset
 from .block import Block
 from .limits import Run
-import os
-T = lambda k, v: float(os.environ.get(k, v))
 
-WHOLE = int(T("WHOLE", 1024))  # a state of at most this size is its own working set
-NEWCOMERS = int(T("NEW", 384))
-KEPT = int(T("KEPT", 384))
-CNEW = int(T("CNEW", 128))
-CWHOLE = int(T("CWHOLE", 256))
-SHRINK_SHARE = T("SHARE", 0.7)
-CACHED_SHRINK_SHARE = T("CSHARE", 0.3)
-SLACK = T("SLACK", 0.25)
-GROW = T("GROW", 0.5)
+
+
+class Sizes(NamedTuple):
+    """A working set. A state no larger than the two together is its own."""
+
+    newcomers: int  # violators that join
+    kept: int  # free variables that stay
+
+
+# Tuned on the suite in benchmarks/, where the time is flat for some way around each.
+RECOMPUTED = Sizes(512, 768)
+CACHED = Sizes(128, 256)  # few, since each newcomer that moves costs a dear row
+SMALLEST_SAMPLE = 512
+SHRUNK_SHARE = 0.6  # a larger part is not worth solving alone
+SHRUNK_RESERVE = 1.3  # a part's size over the number of its free or violating variables
+
+FREE = CAN_RISE | CAN_FALL
+# By a variable's moves: the sign of a residual that holds it at its bound.
+_AWAY = np.array([0.0, -1.0, 1.0, 0.0])
 
 
 def _moves(beta: Array, lower: Array, upper: Array) -> Array:
@@ -54,24 +63,32 @@ class State:
 
     def select(self) -> Block:
         """The worst violators on both sides, and the last working set's newest free variables."""
-        which = np.arange(len(self)) if len(self) <= (CWHOLE if self.kernel.cached else WHOLE) else self._working_set()
+        which = self._working_set(CACHED if self.kernel.cached else RECOMPUTED)
+        kernel = self.run.matrix(len(which), self.kernel.operator.dtype)
+        self.kernel.square(which, kernel)
         parts = (values[which] for values in (self.beta, self.residual, self.lower, self.upper))
-        return Block(which, self.kernel.square(which), *parts)
+        return Block(which, kernel, *parts)
 
-    def _working_set(self) -> Array:
-        kept = self.recent[self.moves[self.recent] == CAN_RISE | CAN_FALL][:KEPT]
+    def _distances(self) -> Array:
+        """How far each variable is from wanting to move: 0 if free, and negative if it does."""
+        free = self.residual[self.moves == FREE]
+        middle = free.mean() if len(free) else (self.top + self.bottom) / 2
+        return (self.residual - middle) * _AWAY[self.moves]
+
+    def _working_set(self, sizes: Sizes) -> Array:
+        if len(self) <= sum(sizes):
+            return np.arange(len(self))
+        kept = self.recent[self.moves[self.recent] == FREE][: sizes.kept]
         chosen = np.zeros(len(self), np.uint8)
         chosen[kept] = 1
-        new = CNEW if self.kernel.cached else NEWCOMERS
-        engine().select(self.residual, self.moves, chosen, new // 2)
-        which = chosen.view(bool).nonzero()[0]
+        # The engine reads rows of whole vectors in place, and must copy any others.
+        size = (sizes.newcomers + len(kept)) // ROW_PADDING * ROW_PADDING
+        engine().select(self.residual, self.moves, chosen, (size - len(kept) + 1) // 2)
         chosen[kept] = 0
-        self.recent = np.concatenate([which[chosen[which].view(bool)], kept])
-        if extra := len(which) % ROW_PADDING if len(kept) > ROW_PADDING else 0:
-            # The engine reads whole vectors in place, and must copy rows of any other length.
-            self.recent = self.recent[:-extra]
-            which = np.sort(self.recent)
-        return which
+        self.recent = np.concatenate([chosen.view(bool).nonzero()[0], kept])
+        if len(kept) > ROW_PADDING:
+            self.recent = self.recent[: len(self.recent) // ROW_PADDING * ROW_PADDING]
+        return np.sort(self.recent)
 
     def update(self, block: Block) -> bool:
         """Take a block's new β. False if none of it changed."""
@@ -85,6 +102,7 @@ class State:
         self.moves[which] = _moves(beta, self.lower[which], self.upper[which])
         self.travel += float((delta * delta).sum())
         started = perf_counter()
+        self.kernel.expect(which, self._distances)
         change = self.kernel.matvec(which, delta, stale)
         self.residual[slice(None) if stale is None else stale] -= change
         self.run.seconds += perf_counter() - started
@@ -109,22 +127,37 @@ class State:
 
     def sample(self) -> State | None:
         """A random half to solve first. It costs a quarter, and its solution is nearly right."""
-        if len(self) <= 2 * WHOLE or self.kernel.cached or self.beta.any():
+        if len(self) <= 2 * SMALLEST_SAMPLE or self.kernel.cached or self.beta.any():
             return None
         # A fixed seed, and not the first rows, because files are often sorted by class.
-        return self.part(np.flatnonzero(np.random.default_rng(len(self)).random(len(self)) < GROW))
+        return self.part(np.flatnonzero(np.random.default_rng(len(self)).random(len(self)) < 0.5))
 
     def shrink(self) -> State | None:
         """The variables near the margin, if they are few enough to be worth solving alone."""
-        if len(self) <= WHOLE:
+        if len(self) <= sum(RECOMPUTED) or self.kernel.holds_enough():
             return None
-        middle, slack = (self.top + self.bottom) / 2, (self.top - self.bottom) * SLACK
-        idle = (self.moves == CAN_RISE) & (self.residual < middle - slack)
-        idle |= (self.moves == CAN_FALL) & (self.residual > middle + slack)
-        share = CACHED_SHRINK_SHARE if self.kernel.cached else SHRINK_SHARE
-        if len(self) - np.count_nonzero(idle) > share * len(self):
+        distances, most = self._distances(), SHRUNK_SHARE * len(self)
+        wanted = int(np.count_nonzero(distances <= 0) * SHRUNK_RESERVE) + len(self) // 200 + 64
+        if wanted > most:
             return None
-        return self.part((~idle).nonzero()[0])
+        near = np.flatnonzero(distances <= np.partition(distances, wanted)[wanted])
+        if len(near) > most:
+            return None
+        self.kernel = self.kernel.without_cache()  # the part makes better use of the memory
+        return self.part(near)
+
+    def corrections(self) -> State:
+        """The same problem in the change from today's β, whose rounding is as small as it is."""
+        lower, upper = self.lower - self.beta, self.upper - self.beta
+        changes = State(self.kernel, np.zeros(len(self)), self.residual, lower, upper, self.run)
+        self.kernel = self.kernel.without_cache()  # or shrinking could not free it
+        return changes
+
+    def correct(self, changes: State) -> None:
+        beta = np.where(changes.moves & CAN_RISE, self.beta + changes.beta, self.upper)
+        np.clip(np.where(changes.moves & CAN_FALL, beta, self.lower), self.lower, self.upper, self.beta)
+        self.moves = _moves(self.beta, self.lower, self.upper)
+        self.travel += changes.travel
 
     def recompute(self, kernel: Subset, linear: Array, which: Array) -> None:
         """Set these residuals afresh from β."""

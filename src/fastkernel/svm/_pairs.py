@@ -10,8 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import Array, Weights
+from ..kernels._operator import Operator
+from ..solvers.limits import Settings
 from ..solvers.problems import Problems, Solutions
 from ..solvers.smo import Solver
+from ._duplicates import merge_duplicates
 
 BATCH_VARIABLES = 1 << 18  # a batch holds a dozen arrays of this length
 
@@ -69,50 +72,61 @@ def _report(problems: Problems, solutions: Solutions) -> PairReport:
         )
 
 
-def fit_pairs(solver: Solver, labels: Array, bounds: Array, n_classes: int) -> PairModel:
+def _problems(pairs: Array, counts: Array, bounds: Array) -> Problems:
+    """Variables are numbered class by class, and `counts` has the size of each class."""
+    sides = pairs.ravel()
+    lengths = counts[sides]
+    ends = lengths.cumsum()
+    rows = np.arange(ends[-1]) + (counts.cumsum()[sides] - ends).repeat(lengths)
+    y = (1.0 - 2 * (np.arange(len(sides)) & 1)).repeat(lengths)
+    signed = y * bounds[rows]
+    offsets = np.concatenate([[0], ends[1::2]])
+    return Problems(offsets, rows, y, np.minimum(signed, 0), np.maximum(signed, 0))
+
+
+def fit_pairs(operator: Operator, settings: Settings, labels: Array, bounds: Array) -> PairModel:
     """`labels` are class numbers, or −1 for rows to leave out. `bounds` are the rows' C."""
-    order = np.argsort(labels.astype(np.int16), kind="stable")
-    order = order[np.count_nonzero(labels < 0) :]
+    order = labels.astype(np.int16).argsort(kind="stable")[np.count_nonzero(labels < 0) :]
     labels = labels[order]
-    counts = np.bincount(labels, minlength=n_classes)
-    starts = np.cumsum(counts) - counts
-    classes = np.arange(n_classes)
-    pairs = np.argwhere(classes[:, None] < classes)
+    merged = merge_duplicates(operator, order, labels, bounds[order])
+    counts = np.bincount(labels[merged.leaders])
+    classes = np.arange(len(counts))
+    pairs = np.array((classes[:, None] < classes).nonzero()).T
     sizes = counts[pairs].sum(axis=1)
 
+    def problems_of(which: slice | Array) -> Problems:
+        return _problems(pairs[which], counts, merged.bounds)
+
+    solver = Solver(operator, order[merged.leaders], settings)
+    solver.store_if_cheaper(sizes, problems_of)
     entries, reports, variables_left = [], [], int(sizes.sum())
     for batch in _batches(sizes):
-        sides = pairs[batch].ravel()
-        lengths = counts[sides]
-        ends = np.cumsum(lengths)
-        places = np.arange(ends[-1]) + np.repeat(starts[sides] - ends + lengths, lengths)
-        y = np.repeat(1.0 - 2 * (np.arange(len(sides)) & 1), lengths)
-        rows = order[places]
-        signed = y * bounds[rows]
-        offsets = np.concatenate([[0], ends[1::2]])
-        problems = Problems(offsets, rows, y, np.minimum(signed, 0), np.maximum(signed, 0))
-        solutions = solver.solve(problems, len(rows) / variables_left)
-        variables_left -= len(rows)
+        problems = problems_of(batch)
+        solutions = solver.solve(problems, len(problems.rows) / variables_left)
+        variables_left -= len(problems.rows)
         reports.append(_report(problems, solutions))
         used = solutions.beta.nonzero()[0]
-        pair = batch.start + np.searchsorted(offsets, used, "right") - 1
-        entries.append((places[used], pair, solutions.beta[used]))
+        places, origins, beta = merged.spread(problems.rows[used], solutions.beta[used])
+        pair = batch.start + problems.offsets.searchsorted(used[origins], "right") - 1
+        entries.append((places.astype(np.int32), pair.astype(np.int32), beta))
+    del solver, problems, solutions
 
     places, pair, beta = map(np.concatenate, zip(*entries, strict=True))
+    del entries
     uses = np.bincount(places, minlength=len(order))
     vectors = uses.nonzero()[0]
-    weights = Weights(beta)
-    if n_classes > 2:
-        by_vector = np.argsort(places, kind="stable")
-        starts = np.concatenate([[0], np.cumsum(uses[vectors])]).astype(np.int64)
-        weights = Weights(beta[by_vector], pair[by_vector].astype(np.int32), starts, len(pairs))
+    by_vector = places.argsort(kind="stable")
+    weights = Weights(beta[by_vector])
+    if len(pairs) > 1:
+        starts = np.concatenate([[0], uses[vectors].cumsum()]).astype(np.int64)
+        weights = Weights(weights.values, pair[by_vector], starts, len(pairs))
     # A vector's coefficients are listed by the other class of the pair, skipping its own.
-    dual_coef = np.zeros((n_classes - 1, len(vectors)))
+    dual_coef = np.zeros((len(counts) - 1, len(vectors)))
     other = np.where(beta > 0, pairs[pair, 1] - 1, pairs[pair, 0])
-    dual_coef[other, np.cumsum(uses > 0)[places] - 1] = beta
+    dual_coef[other, (uses > 0).cumsum()[places] - 1] = beta
     return PairModel(
         order[vectors],
-        np.bincount(labels[vectors], minlength=n_classes),
+        np.bincount(labels[vectors], minlength=len(counts)),
         weights,
         dual_coef,
         PairReport(*map(np.concatenate, zip(*reports, strict=True))),

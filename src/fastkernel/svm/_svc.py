@@ -24,7 +24,6 @@ from ..kernels._supplied import count
 from ..serving import Expansion, OneAgainstOne
 from ..solvers.limits import UNLIMITED_STEPS, Settings
 from ..solvers.problems import Status
-from ..solvers.smo import Solver
 from ._pairs import PairReport, fit_pairs
 
 
@@ -152,7 +151,7 @@ class SVC(ClassifierMixin, BaseEstimator):
 
         n_classes = len(self.classes_)
         with progress_bar(self.verbose, "SVC", math.comb(n_classes, 2)) as settings.progress:
-            model = fit_pairs(Solver(operator, settings), labels, bounds, n_classes)
+            model = fit_pairs(operator, settings, labels, bounds)
         report = model.report
         self._check_convergence(report)
 

@@ -16,20 +16,20 @@ cdef bint factorise(double* a, index_t n) noexcept nogil:
     cdef index_t i, k, group, r
     cdef double* row
     cdef const double* above
-    cdef double factor[GROUP]
+    cdef double factor[AT_ONCE]
     cdef double total
     for i in range(n):
         row = a + i * n
-        for group in range(i // GROUP):
-            above = a + group * GROUP * n
-            for r in range(GROUP):
+        for group in range(i // AT_ONCE):
+            above = a + group * AT_ONCE * n
+            for r in range(AT_ONCE):
                 factor[r] = above[r * n + i]
             for k in range(i, n):
                 total = row[k]
-                for r in range(GROUP):
+                for r in range(AT_ONCE):
                     total -= factor[r] * above[r * n + k]
                 row[k] = total
-        for r in range(i - i % GROUP, i):
+        for r in range(i - i % AT_ONCE, i):
             subtract_multiple(row, a + r * n, a[r * n + i], i, n)
         if not row[i] > 0:
             return False
@@ -48,22 +48,22 @@ def cholesky(double[:, ::1] matrix):
 
 def cholesky_solve(const double[:, ::1] factor, double[::1] x):
     cdef index_t n = x.shape[0], i, k, r
-    cdef double partial[GROUP]
+    cdef double partial[AT_ONCE]
     with nogil:
         for i in range(n):
             x[i] /= factor[i, i]
             subtract_multiple(&x[0], &factor[i, 0], x[i], i + 1, n)
         for i in range(n - 1, -1, -1):
-            for r in range(GROUP):
+            for r in range(AT_ONCE):
                 partial[r] = 0
             k = i + 1
-            while k + GROUP <= n:
-                for r in range(GROUP):
+            while k + AT_ONCE <= n:
+                for r in range(AT_ONCE):
                     partial[r] += factor[i, k + r] * x[k + r]
-                k += GROUP
+                k += AT_ONCE
             for r in range(k, n):
                 x[i] -= factor[i, r] * x[r]
-            for r in range(GROUP):
+            for r in range(AT_ONCE):
                 x[i] -= partial[r]
             x[i] /= factor[i, i]
 

@@ -1,7 +1,7 @@
 # Each kernel's formula: a sum over features, then a scalar function.
 # The codes and the layout of a step are those of `_core/program.py`.
 
-from libc.math cimport pow
+from libc.math cimport M_LOG2E, pow
 
 cdef enum:
     DOT, COSINE, EXPANDED_SQUARED, SQUARED, ABSOLUTE, CHI_SQUARED, N_METRICS
@@ -15,6 +15,8 @@ cdef struct Step:
 # Tags that make the compiler specialise a loop for one kind of term.
 cdef struct Product:
     char unused
+cdef struct Expanded:
+    char unused
 cdef struct SquaredGap:
     char unused
 cdef struct AbsoluteGap:
@@ -24,6 +26,7 @@ cdef struct ChiGap:
 
 ctypedef fused Term:
     Product
+    Expanded
     SquaredGap
     AbsoluteGap
     ChiGap
@@ -31,7 +34,7 @@ ctypedef fused Term:
 
 cdef inline vec add_term(Term* _kind, vec total, vec x, vec y) noexcept nogil:
     cdef vec gap = x - y
-    if Term is Product:
+    if Term is Product or Term is Expanded:
         return total + x * y
     elif Term is SquaredGap:
         return total + gap * gap
@@ -39,6 +42,13 @@ cdef inline vec add_term(Term* _kind, vec total, vec x, vec y) noexcept nogil:
         return total + vmax(gap, -gap)
     else:
         return total + gap * (gap / vmax(x + y, splat(smallest_normal())))
+
+
+cdef inline vec finish_sum(Term* _kind, vec total, vec norm_x, vec norm_y) noexcept nogil:
+    if Term is Expanded:  # for near-duplicates this can round below zero
+        return vmax((norm_x + norm_y) - (total + total), splat(0))
+    else:
+        return total
 
 
 cdef inline vec inverse_length(vec norm) noexcept nogil:
@@ -73,10 +83,11 @@ cdef void apply_function(const Step* step, vec* tile, int size) noexcept nogil:
     cdef vec* end = tile + size
     cdef int k
     if step.function == EXP:
+        a = splat(step.a * M_LOG2E)
         while tile < end:
             for k in range(GROUP):
                 x[k] = a * tile[k]
-            vexp(x)
+            vexp2(x)
             for k in range(GROUP):
                 tile[k] = x[k]
             tile += GROUP
@@ -84,9 +95,9 @@ cdef void apply_function(const Step* step, vec* tile, int size) noexcept nogil:
         while tile < end:
             for k in range(GROUP):
                 # The cap keeps the polynomial finite where exp is 0 anyway.
-                x[k] = vmax(-vsqrt(a * tile[k]), splat(-1000))
-                r[k] = -x[k]
-            vexp(x)
+                r[k] = -vmax(-vsqrt(a * tile[k]), splat(-1000))
+                x[k] = r[k] * splat(-M_LOG2E)
+            vexp2(x)
             for k in range(GROUP):
                 tile[k] = ((c * r[k] + b) * r[k] + splat(1)) * x[k]
             tile += GROUP

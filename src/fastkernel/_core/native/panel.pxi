@@ -7,9 +7,11 @@ from libc.string cimport memset
 
 cdef enum:
     PANEL_VECTORS = 8  # the widest panel; a sparse row keeps this many sums in registers
+    PANEL_ROWS = PANEL_VECTORS * LANES
     STRIP = 24  # rows of a tile, which then fills a fifth of the L1 cache
     TILE_VECTORS = STRIP * PANEL_VECTORS
     PANEL_BYTES = 1 << 18  # a dense panel stays within this, half of a small L2 cache
+    NARROW_FEATURES = 2048  # up to here a sparse panel has a slot for every feature
     CACHE_LINE = 64
 
 cdef struct Rows:
@@ -26,7 +28,7 @@ cdef struct Source:
 
 cdef struct Panel:
     vec* values  # dense: [pair of vectors][feature][2]; sparse: [slot][PANEL_VECTORS]
-    column_t* slots  # sparse: each feature's slot, where slot 0 holds zeros
+    column_t* slots  # wide: each feature's slot, where slot 0 holds zeros
     vec* stack  # a tile for each step of the program
     const index_t* rows
     int count, width  # rows held, and vectors across
@@ -87,12 +89,13 @@ cdef class Scratch:
         cdef Panel* panels = <Panel*>self.take(threads * sizeof(Panel))
         cdef index_t depth = source.right.n_features
         cdef int thread
-        if source.right.indptr != NULL:
-            depth = 1 + min(depth, PANEL_VECTORS * LANES * source.right.longest)
+        cdef bint wide = source.right.indptr != NULL and depth > NARROW_FEATURES
+        if wide:
+            depth = 1 + min(depth, PANEL_ROWS * source.right.longest)
         for thread in range(threads):
             panels[thread].values = <vec*>self.take(depth * width * sizeof(vec))
             panels[thread].stack = <vec*>self.take(source.n_steps * TILE_VECTORS * sizeof(vec))
-            if source.right.indptr != NULL:
+            if wide:
                 panels[thread].slots = <column_t*>self.take(
                     source.right.n_features * sizeof(column_t)
                 )
@@ -102,7 +105,8 @@ cdef class Scratch:
 cdef void pack(Panel* panel, const Rows* data, const index_t* rows, int count) noexcept nogil:
     cdef int k
     panel.rows, panel.count = rows, count
-    for k in range(PANEL_VECTORS * LANES):
+    prefetch_rows(data, rows, count)
+    for k in range(PANEL_ROWS):
         (<real*>panel.norms)[k] = data.norms[rows[k]] if k < count else 0
     if data.indptr == NULL:
         pack_dense(panel, data)
@@ -127,28 +131,51 @@ cdef void pack_dense(Panel* panel, const Rows* data) noexcept nogil:
 
 
 cdef void pack_sparse(Panel* panel, const Rows* data) noexcept nogil:
-    """Give a slot to each feature that these rows use, so that wide data makes a small panel."""
+    """Wide data gets a slot for each feature that these rows use, so that its panel is small."""
+    cdef real* values = <real*>panel.values
+    cdef column_t* slots = panel.slots
+    cdef index_t slot, n_slots = 1
     cdef offset_t entry
-    cdef column_t* slot
-    cdef int k, v
-    panel.width, panel.n_slots = PANEL_VECTORS, 1
-    memset(panel.knows_from_zero, 0, sizeof(panel.knows_from_zero))
+    cdef int k
     for k in range(panel.count):
         for entry in range(data.indptr[panel.rows[k]], data.indptr[panel.rows[k] + 1]):
-            slot = panel.slots + data.indices[entry]
-            if slot[0] == 0:
-                slot[0] = panel.n_slots
-                panel.n_slots += 1
-                for v in range(PANEL_VECTORS):
-                    panel.values[<index_t>slot[0] * PANEL_VECTORS + v] = splat(0)
-            (<real*>(panel.values + <index_t>slot[0] * PANEL_VECTORS))[k] = data.values[entry]
+            slot = data.indices[entry]
+            if slots != NULL:
+                slot = slots[slot]
+                slot += n_slots & -<index_t>(slot == 0)  # a branch here would be a coin toss
+                n_slots += slot == n_slots
+                slots[data.indices[entry]] = slot
+            values[slot * PANEL_ROWS + k] = data.values[entry]
+    panel.width, panel.n_slots = PANEL_VECTORS, data.n_features if slots == NULL else n_slots
+    memset(panel.knows_from_zero, 0, sizeof(panel.knows_from_zero))
 
 
 cdef void unpack(Panel* panel, const Rows* data) noexcept nogil:
-    """Free the panel's slots for the next rows."""
+    """Return a sparse panel to all zeros."""
     cdef offset_t entry
     cdef int k
-    if data.indptr != NULL:
-        for k in range(panel.count):
-            for entry in range(data.indptr[panel.rows[k]], data.indptr[panel.rows[k] + 1]):
+    if data.indptr == NULL:
+        return
+    if panel.slots != NULL:
+        memset(panel.values, 0, panel.n_slots * PANEL_VECTORS * sizeof(vec))
+    for k in range(panel.count):
+        for entry in range(data.indptr[panel.rows[k]], data.indptr[panel.rows[k] + 1]):
+            if panel.slots != NULL:
                 panel.slots[data.indices[entry]] = 0
+            else:
+                (<real*>panel.values)[data.indices[entry] * PANEL_ROWS + k] = 0
+
+
+cdef inline void prefetch_rows(const Rows* data, const index_t* rows, index_t count) noexcept nogil:
+    """Subsets are scattered, which the processor cannot foresee."""
+    cdef index_t k
+    cdef offset_t first
+    for k in range(count):
+        prefetch(data.norms + rows[k])
+        if data.indptr == NULL:
+            prefetch(data.values + rows[k] * data.n_features)
+            prefetch(data.values + (rows[k] + 1) * data.n_features - 1)
+        else:
+            first = data.indptr[rows[k]]
+            prefetch(data.values + first)
+            prefetch(data.indices + first)

@@ -5,7 +5,6 @@ from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
 
 cdef enum:
-    PANEL_ROWS = PANEL_VECTORS * LANES
     VALUE_COST = 24  # a scalar function and a store, in multiply-adds
 
 # Multiply-adds that one thread does between two looks at Ctrl-C: about 50 ms.
@@ -19,7 +18,7 @@ cdef struct Job:
     # A block, cut into tasks of row_span x column_span.
     real* block
     index_t stride, row_span, column_span
-    bint mirror
+    bint straight, mirror  # whether to store each value at [row, column], at [column, row]
     # A product. `outputs` and `starts` are NULL for a single vector of weights.
     const double* weights
     const column_t* outputs
@@ -88,7 +87,7 @@ cdef void block_task(const Job* job, index_t task, Panel* panel, int _thread) no
     cdef const vec* tile
     while left < right:
         bottom = min(top + job.row_span, job.n_rows)
-        if job.mirror:  # rows below this panel's square get their values from later panels
+        if job.straight and job.mirror:  # rows below this panel's square get their values from later panels
             bottom = min(bottom, left + job.panel_rows)
         if top < bottom:
             pack(panel, &job.source.right, job.columns + left, min(job.panel_rows, right - left))
@@ -96,11 +95,12 @@ cdef void block_task(const Job* job, index_t task, Panel* panel, int _thread) no
             while row < bottom:
                 count = min(STRIP, bottom - row)
                 tile = evaluate(&job.source, job.rows + row, count, panel)
-                store(tile, count, panel, job.block + row * job.stride + left, job.stride)
+                if job.straight:
+                    store(tile, count, panel, job.block + row * job.stride + left, job.stride)
                 if job.mirror:
                     store_transposed(
-                        tile, min(count, left - row), panel, job.block + left * job.stride + row,
-                        job.stride,
+                        tile, min(count, left - row) if job.straight else count, panel,
+                        job.block + left * job.stride + row, job.stride,
                     )
                 row += count
             unpack(panel, &job.source.right)
@@ -114,7 +114,13 @@ def block(
     cdef Job job = start_job(source, rows, columns)
     if job.n_rows == 0 or job.n_columns == 0:
         return
-    job.block, job.stride, job.mirror = &out[0, 0], out.shape[1], mirror
+    job.block, job.stride, job.straight, job.mirror = &out[0, 0], out.shape[1], True, mirror
+    if job.n_rows * 4 < min(job.n_columns, 16 * job.source.left.longest):
+        # Few long rows: packing them, and not the many columns, repays storing the transpose.
+        job.source.left, job.source.right = job.source.right, job.source.left
+        job.rows, job.columns = job.columns, job.rows
+        job.n_rows, job.n_columns = job.n_columns, job.n_rows
+        job.straight, job.mirror = False, True
     # Short spans write to pages that are still in cache; tall ones pack each panel less often.
     cdef index_t tallest = 4 * STRIP * min(1 + job.source.left.longest // 32, 8)
     if job.source.left.indptr != NULL:

@@ -4,6 +4,7 @@ from cython.parallel cimport prange
 
 cdef enum:
     COMBINE_SPAN = 1024  # outputs that stay in the L1 cache while rows stream past
+    AT_ONCE = 4  # rows added in one pass over the outputs
 
 
 cdef inline void gather_row(
@@ -30,20 +31,20 @@ cdef void combine_span(
     const real* matrix, index_t stride, const index_t* rows, const double* weights, index_t n_rows,
     index_t n, double* out,
 ) noexcept nogil:
-    cdef const real* row[GROUP]
-    cdef double weight[GROUP]
+    cdef const real* row[AT_ONCE]
+    cdef double weight[AT_ONCE]
     cdef double total
     cdef index_t group, k, r
     for k in range(n):
         out[k] = 0
-    for group in range(ceil_div(n_rows, GROUP)):
-        for r in range(GROUP):
-            k = group * GROUP + r
+    for group in range(ceil_div(n_rows, AT_ONCE)):
+        for r in range(AT_ONCE):
+            k = group * AT_ONCE + r
             row[r] = matrix + rows[min(k, n_rows - 1)] * stride
             weight[r] = weights[k] if k < n_rows else 0
         for k in range(n):
             total = out[k]
-            for r in range(GROUP):
+            for r in range(AT_ONCE):
                 total += weight[r] * row[r][k]
             out[k] = total
 

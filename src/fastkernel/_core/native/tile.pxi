@@ -3,13 +3,15 @@
 
 cdef enum:
     REGISTER_ROWS = 6  # 6 x 2 sums, 2 panel vectors and a broadcast fill 16 registers
+    LOOKUPS = 256
 
 
 cdef void dense_sums(
     Term* kind, const Rows* data, const index_t* rows, int count, const Panel* panel, vec* tile
 ) noexcept nogil:
-    cdef index_t d = data.n_features, feature
+    cdef index_t d = data.n_features, feature, index
     cdef const real* row[REGISTER_ROWS]
+    cdef real norms[REGISTER_ROWS]
     cdef vec sums[REGISTER_ROWS][2]
     cdef const vec* packed
     cdef vec x
@@ -17,7 +19,8 @@ cdef void dense_sums(
     cdef int group, pair, r, width = panel.width
     for group in range(ceil_div(count, REGISTER_ROWS)):
         for r in range(REGISTER_ROWS):
-            row[r] = data.values + rows[min(group * REGISTER_ROWS + r, count - 1)] * d
+            index = rows[min(group * REGISTER_ROWS + r, count - 1)]
+            row[r], norms[r] = data.values + index * d, data.norms[index]
         packed = panel.values
         for pair in range(width // 2):
             for r in range(REGISTER_ROWS):
@@ -30,10 +33,12 @@ cdef void dense_sums(
                 packed += 2
             out = tile + group * REGISTER_ROWS * width + 2 * pair
             for r in range(REGISTER_ROWS):
-                out[r * width], out[r * width + 1] = sums[r][0], sums[r][1]
+                x = splat(norms[r])
+                out[r * width] = finish_sum(kind, sums[r][0], x, panel.norms[2 * pair])
+                out[r * width + 1] = finish_sum(kind, sums[r][1], x, panel.norms[2 * pair + 1])
 
 
-cdef real merged_sum(Term* kind, const Source* source, index_t i, index_t j) noexcept nogil:
+cdef inline real merged_sum(Term* kind, const Source* source, index_t i, index_t j) noexcept nogil:
     """The sum for one pair of sparse rows, term by term."""
     cdef const Rows* left = &source.left
     cdef const Rows* right = &source.right
@@ -54,7 +59,7 @@ cdef real merged_sum(Term* kind, const Source* source, index_t i, index_t j) noe
     return (<real*>&total)[0]
 
 
-cdef const vec* distances_from_zero(Term* kind, int metric, Panel* panel) noexcept nogil:
+cdef inline const vec* distances_from_zero(Term* kind, int metric, Panel* panel) noexcept nogil:
     cdef vec* sums = panel.from_zero[metric]
     cdef index_t slot
     cdef int v
@@ -68,50 +73,93 @@ cdef const vec* distances_from_zero(Term* kind, int metric, Panel* panel) noexce
     return sums
 
 
-cdef void sparse_sums(
+cdef inline void sparse_distances(
     Term* kind, int metric, const Source* source, const index_t* rows, int count, Panel* panel,
     vec* tile,
 ) noexcept nogil:
     """A distance starts as that from zero, and each stored entry swaps in its own term."""
     cdef const Rows* data = &source.left
-    cdef const vec* start
+    cdef const vec* start = distances_from_zero(kind, metric, panel)
     cdef const vec* packed
     cdef vec sums[PANEL_VECTORS]
     cdef vec x, zero = splat(0)
     cdef offset_t entry
+    cdef index_t slot
     cdef int r, v, k
-    if Term is not Product:
-        start = distances_from_zero(kind, metric, panel)
     for r in range(count):
         for v in range(PANEL_VECTORS):
-            if Term is Product:
-                sums[v] = zero
-            else:
-                sums[v] = start[v]
+            sums[v] = start[v]
         for entry in range(data.indptr[rows[r]], data.indptr[rows[r] + 1]):
-            x = splat(data.values[entry])
-            packed = panel.values + <index_t>panel.slots[data.indices[entry]] * PANEL_VECTORS
+            x, slot = splat(data.values[entry]), data.indices[entry]
+            if panel.slots != NULL:
+                slot = panel.slots[slot]
+            packed = panel.values + slot * PANEL_VECTORS
             for v in range(PANEL_VECTORS):
-                if Term is not Product:
-                    sums[v] = sums[v] - add_term(kind, zero, zero, packed[v])
+                sums[v] = sums[v] - add_term(kind, zero, zero, packed[v])
                 sums[v] = add_term(kind, sums[v], x, packed[v])
         for v in range(PANEL_VECTORS):
             tile[v] = sums[v]
-        if Term is not Product:
-            for k in range(panel.count):
-                if 8 * (<real*>tile)[k] < (<const real*>start)[k]:  # over three bits cancelled
-                    (<real*>tile)[k] = merged_sum(kind, source, rows[r], panel.rows[k])
+        for k in range(panel.count):
+            if 8 * (<real*>tile)[k] < (<const real*>start)[k]:  # over three bits cancelled
+                (<real*>tile)[k] = merged_sum(kind, source, rows[r], panel.rows[k])
         tile += PANEL_VECTORS
 
 
-cdef inline void term_sums(
+cdef inline void add_products(
+    vec* sums, const real* values, const column_t* slots, index_t n, const vec* panel
+) noexcept nogil:
+    cdef const vec* packed
+    cdef index_t entry
+    cdef int v
+    for entry in range(n):
+        packed = panel + <index_t>slots[entry] * PANEL_VECTORS
+        for v in range(PANEL_VECTORS):
+            sums[v] += splat(values[entry]) * packed[v]
+
+
+cdef inline void sparse_products(
+    Term* kind, const Rows* data, const index_t* rows, int count, const Panel* panel, vec* tile
+) noexcept nogil:
+    cdef vec sums[PANEL_VECTORS]
+    cdef real shared_values[LOOKUPS]
+    cdef column_t shared_slots[LOOKUPS]
+    cdef const column_t* slots = panel.slots
+    cdef const column_t* indices = data.indices
+    cdef const real* values = data.values
+    cdef column_t slot
+    cdef offset_t first, end, entry
+    cdef index_t n
+    cdef int r, v
+    for r in range(count):
+        first, end = data.indptr[rows[r]], data.indptr[rows[r] + 1]
+        for v in range(PANEL_VECTORS):
+            sums[v] = splat(0)
+        if slots == NULL:
+            add_products(sums, values + first, indices + first, end - first, panel.values)
+        while slots != NULL and first < end:
+            # Looking up many slots at once overlaps their cache misses, and drops the absent.
+            n = 0
+            for entry in range(first, min(first + LOOKUPS, end)):
+                slot = slots[indices[entry]]
+                shared_slots[n], shared_values[n] = slot, values[entry]
+                n += slot != 0
+            add_products(sums, shared_values, shared_slots, n, panel.values)
+            first += LOOKUPS
+        for v in range(PANEL_VECTORS):
+            tile[v] = finish_sum(kind, sums[v], splat(data.norms[rows[r]]), panel.norms[v])
+        tile += PANEL_VECTORS
+
+
+cdef void term_sums(
     Term* kind, int metric, const Source* source, const index_t* rows, int count, Panel* panel,
     vec* tile,
 ) noexcept nogil:
     if source.left.indptr == NULL:
         dense_sums(kind, &source.left, rows, count, panel, tile)
+    elif Term is Product or Term is Expanded:
+        sparse_products(kind, &source.left, rows, count, panel, tile)
     else:
-        sparse_sums(kind, metric, source, rows, count, panel, tile)
+        sparse_distances(kind, metric, source, rows, count, panel, tile)
 
 
 cdef void measure(
@@ -127,7 +175,9 @@ cdef void measure(
             if metric == COSINE:
                 tile[v] = if_greater(panel.norms[v], splat(0), splat(1), splat(0))
         return
-    if metric == SQUARED:
+    if metric == EXPANDED_SQUARED:
+        term_sums(<Expanded*>NULL, metric, source, rows, count, panel, tile)
+    elif metric == SQUARED:
         term_sums(<SquaredGap*>NULL, metric, source, rows, count, panel, tile)
     elif metric == ABSOLUTE:
         term_sums(<AbsoluteGap*>NULL, metric, source, rows, count, panel, tile)
@@ -136,13 +186,7 @@ cdef void measure(
     else:
         term_sums(<Product*>NULL, metric, source, rows, count, panel, tile)
 
-    if metric == EXPANDED_SQUARED:
-        for r in range(count):
-            norm = splat(source.left.norms[rows[r]])
-            for v in range(width):
-                tile[v] = vmax((norm + panel.norms[v]) - splat(2) * tile[v], splat(0))
-            tile += width
-    elif metric == COSINE:
+    if metric == COSINE:
         for v in range(width):
             scales[v] = inverse_length(panel.norms[v])
         for r in range(count):
