@@ -2,35 +2,57 @@
 
 import time
 from collections import defaultdict
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import pytest
 
 OURS = "fastkernel"
-SECONDS_PER_SIDE = 3
-MOST_ROUNDS = 200
-SETTLE = 0.3  # seconds for the last side's idle threads to stop spinning
+ROUNDS = 3
+MORE_ROUNDS, QUICK_ROUND = 7, 1.5  # for comparisons whose round takes under this many seconds
+TURN = 0.05  # seconds; quicker calls are repeated to fill a turn
+SETTLE = 0.15  # seconds for the last side's idle threads to stop spinning
 
-results = defaultdict(lambda: defaultdict(dict))  # [table][case][side] = {"seconds": ..., ...}
+results = defaultdict(dict)  # [table][case][side] = {"seconds": ..., check: text, ...}
+
+
+def _time(call, repeats=1):
+    time.sleep(SETTLE)
+    started = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - started) / repeats
 
 
 @pytest.fixture
-def measure(benchmark):
-    """measure(table, case, side, call) returns the call's result, and a dict for its checks.
+def compare(benchmark):
+    """compare(table, case, {side: call}) returns a dict for each side, to note its checks in.
 
-    Every side gets the same rule: the median of as many rounds as fit in three seconds.
+    The sides take turns, so that a change in the machine's speed touches them all. Each one's
+    time is the median of its turns.
     """
 
-    def run(table, case, side, call):
-        time.sleep(SETTLE)
-        started = time.perf_counter()
-        call()
-        rounds = int(SECONDS_PER_SIDE / (time.perf_counter() - started))
-        benchmark.group = f"{table}: {case}"
-        result = benchmark.pedantic(call, rounds=min(max(rounds, 1), MOST_ROUNDS))
-        benchmark.extra_info["seconds"] = benchmark.stats.stats.median
-        results[table][case][side] = benchmark.extra_info
-        return result, benchmark.extra_info
+    def run(table, case, calls):
+        first = {side: _time(call) for side, call in calls.items()}
+        quick = sum(first.values()) < QUICK_ROUND
+        repeats = {side: 1 + int(TURN / seconds) for side, seconds in first.items()}
+        # A quick call's first turn is mostly warming up. A slow one's is too dear to discard.
+        turns = {side: [] if quick else [seconds] for side, seconds in first.items()}
+
+        def peers_turn():
+            for side in list(calls)[1:]:
+                turns[side].append(_time(calls[side], repeats[side]))
+            time.sleep(SETTLE)
+
+        def our_turn():
+            for _ in range(repeats[OURS]):
+                calls[OURS]()
+
+        benchmark.group = table
+        benchmark.pedantic(our_turn, setup=peers_turn, rounds=MORE_ROUNDS if quick else ROUNDS - 1)
+        turns[OURS] += [seconds / repeats[OURS] for seconds in benchmark.stats.stats.data]
+        benchmark.extra_info |= {side: {"seconds": median(turns[side])} for side in calls}
+        results[table][case] = benchmark.extra_info
+        return benchmark.extra_info
 
     return run
 
@@ -39,7 +61,9 @@ def _cell(info):
     if info is None:
         return "slower"
     checks = ", ".join(value for key, value in info.items() if key != "seconds")
-    return f"{info['seconds'] * 1e3:,.{2 * (info['seconds'] < 0.1)}f}" + f" ({checks})" * bool(checks)
+    return f"{info['seconds'] * 1e3:,.{2 * (info['seconds'] < 0.1)}f}" + f" ({checks})" * bool(
+        checks
+    )
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -51,9 +75,7 @@ def pytest_terminal_summary(terminalreporter):
         ratios = []
         for name, case in cases.items():
             peers = [info["seconds"] for side, info in case.items() if side != OURS]
-            if peers and OURS in case:
-                ratios.append(min(peers) / case[OURS]["seconds"])
-                cells = " | ".join(_cell(case.get(side)) for side in sides)
-                write(f"| {name} | {ratios[-1]:.2f} | {cells} |")
-        if ratios:
-            write(f"\nGeometric mean {geometric_mean(ratios):.2f}, least {min(ratios):.2f}.")
+            ratios.append(min(peers) / case[OURS]["seconds"])
+            cells = " | ".join(_cell(case.get(side)) for side in sides)
+            write(f"| {name} | {ratios[-1]:.2f} | {cells} |")
+        write(f"\nGeometric mean {geometric_mean(ratios):.2f}, least {min(ratios):.2f}.")

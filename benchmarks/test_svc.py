@@ -1,7 +1,10 @@
 """SVC against scikit-learn and scikit-learn-intelex: the same input, tol, cache and cores."""
 
 import multiprocessing
+import time
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -9,87 +12,95 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from tests.reference import certify
 
-from .conftest import OURS, results
+from .conftest import OURS
 from .datasets import CASES, build
 
 INTEL, SKLEARN = "scikit-learn-intelex", "scikit-learn"
 MODULES = {OURS: "fastkernel", INTEL: "sklearnex.svm", SKLEARN: "sklearn.svm"}
+if find_spec("sklearnex") is None:
+    del MODULES[INTEL]
 TOL = 1e-3
+SCORED_ROWS = 2000
 SMALL = ["cod_rna", "a9a", "fashion 0 v 6", "letter", "usps", "imdb 10k"]
 PREDICTED = ["cod_rna", "ijcnn1", "a9a", "fashion 0 v 6", "imdb 10k"]
 PREDICTED += ["letter", "shuttle", "usps", "fashion 20k"]
 
-each_side = pytest.mark.parametrize("side", MODULES)
+
+def estimators(case):
+    return {
+        side: import_module(module).SVC(C=case.C, gamma=case.gamma, tol=TOL, cache_size=2000)
+        for side, module in MODULES.items()
+    }
 
 
-def estimator(side, case):
-    svc = pytest.importorskip(MODULES[side]).SVC
-    return svc(C=case.C, gamma=case.gamma, tol=TOL, cache_size=2000)
+def gamma_of(case, X):
+    return 1 / (X.shape[1] * X.var()) if case.gamma == "scale" else case.gamma
 
 
-def _fit_in_child(started, model, X, y):
+def _call_in_child(started, call):
     started.set()
-    model.fit(X, y)
+    call()
 
 
-def skip_if_slower_than_intel(side, table, name, model, X, y):
-    """scikit-learn needs minutes on the large cases, so it first races the other peer's time."""
-    intel = results[table][name].get(INTEL)
-    if side != SKLEARN or not intel or intel["seconds"] < 1:
-        return
+def drop_sklearn_if_slower(calls):
+    """scikit-learn needs minutes on large cases, so it must first keep up with the other peer."""
+    if INTEL not in calls:
+        return calls
+    begun = time.perf_counter()
+    calls[INTEL]()
+    allowed = 1.5 * (time.perf_counter() - begun) + 0.5
     context = multiprocessing.get_context("spawn")
     started = context.Event()
-    child = context.Process(target=_fit_in_child, args=(started, model, X, y))
+    child = context.Process(target=_call_in_child, args=(started, calls[SKLEARN]))
     child.start()
-    started.wait(60)
-    child.join(1.2 * intel["seconds"] + 0.5)
+    assert started.wait(60)
+    child.join(allowed)
     if child.is_alive():
         child.kill()
         child.join()
-        pytest.skip(f"slower than {INTEL}")
+        del calls[SKLEARN]
+    return calls
 
 
-def time_fit(measure, table, name, case, side, dtype=np.float64):
+def time_fit(compare, table, name, case, dtype=np.float64):
     X, y, X_test, y_test = build(case)
-    X, model = X.astype(dtype), estimator(side, case)
-    skip_if_slower_than_intel(side, table, name, model, X, y)
-    model, checks = measure(table, name, side, partial(model.fit, X, y))
+    X, X_test, models = X.astype(dtype), X_test.astype(dtype), estimators(case)
+    calls = {side: partial(model.fit, X, y) for side, model in models.items()}
+    checks = compare(table, name, drop_sklearn_if_slower(calls) if len(y) > 1000 else calls)
 
     X = X.astype(np.float64)
-    gamma = 1 / (X.shape[1] * X.var()) if case.gamma == "scale" else case.gamma
-    kernel = partial(rbf_kernel, gamma=gamma)
-    gap = certify(model, X, y, kernel, chunk=2000, slack=0 if side == OURS else 1e-6).gap.max()
-    checks["accuracy"] = f"{model.score(X_test[:2000].astype(dtype), y_test[:2000]):.2%}"
-    checks["gap"] = f"{gap:.1e}"
-    assert side != OURS or gap <= TOL
+    kernel = partial(rbf_kernel, gamma=gamma_of(case, X))
+    for side, noted in checks.items():
+        slack = 0 if side == OURS else 1e-6  # Intel's coefficients stop just short of their bounds
+        gap = certify(models[side], X, y, kernel, chunk=500, slack=slack).gap.max()
+        accuracy = models[side].score(X_test[:SCORED_ROWS], y_test[:SCORED_ROWS])
+        noted |= {"accuracy": f"{accuracy:.2%}", "gap": f"{gap:.1e}"}
+        assert side != OURS or gap <= TOL
 
 
-@each_side
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-def test_fit(measure, dtype, name, side):
-    time_fit(measure, f"SVC.fit, {dtype}: ms (accuracy, gap)", name, CASES[name], side, dtype)
+def test_fit(compare, dtype, name):
+    time_fit(compare, f"SVC.fit, {dtype}: ms (accuracy, gap)", name, CASES[name], dtype)
 
 
-@each_side
 @pytest.mark.parametrize("rows", [100, 300, 1000, 2000])
 @pytest.mark.parametrize("name", SMALL)
-def test_small_fit(measure, name, rows, side):
+def test_small_fit(compare, name, rows):
     case = CASES[name]._replace(rows=rows)
-    time_fit(measure, "SVC.fit, small: ms (accuracy, gap)", f"{name}, {rows}", case, side)
+    time_fit(compare, "SVC.fit, small: ms (accuracy, gap)", f"{name}, {rows}", case)
 
 
-@each_side
 @pytest.mark.parametrize("name", PREDICTED)
-def test_predict(measure, name, side):
+def test_predict(compare, name):
     X, y, X_test, y_test = build(CASES[name])
-    table, model = "SVC.predict, float64: ms (accuracy)", estimator(side, CASES[name])
-    if side == SKLEARN:
-        # It takes minutes on all rows. The support vectors alone give the same model.
-        ours = estimator(OURS, CASES[name]).fit(X, y)
-        if CASES[name].gamma == "scale":
-            model.set_params(gamma=1 / (X.shape[1] * X.var()))
-        X, y = X[ours.support_], y[ours.support_]
-    model.fit(X, y)
-    labels, checks = measure(table, name, side, partial(model.predict, X_test))
-    checks["accuracy"] = f"{np.mean(labels == y_test):.2%}"
+    models = estimators(CASES[name]._replace(gamma=gamma_of(CASES[name], X)))
+    support = models[OURS].fit(X, y).support_
+    for side in list(models)[1:]:  # the support vectors alone give the same model, far sooner
+        models[side].fit(X[support], y[support])
+    calls = {side: partial(model.predict, X_test) for side, model in models.items()}
+    checks = compare("SVC.predict, float64: ms (accuracy)", name, drop_sklearn_if_slower(calls))
+    labels = {side: calls[side]() for side in checks}
+    for side, noted in checks.items():
+        noted["accuracy"] = f"{np.mean(labels[side] == y_test):.2%}"
+        assert np.mean(labels[side] == labels[OURS]) > 0.998

@@ -43,7 +43,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
         X = as_matrix(X)
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         return X
-    return as_matrix(validate_data(estimator, X, reset=reset, ensure_all_finite=False))
+    return as_matrix(validate_data(estimator, X, reset=reset))
 
 
 def check_labels(estimator: Any, y: Any, n_samples: int) -> tuple[Array, Array]:
@@ -55,9 +55,7 @@ def check_labels(estimator: Any, y: Any, n_samples: int) -> tuple[Array, Array]:
     if not (type(y) is np.ndarray and y.ndim == 1):
         y = column_or_1d(y, warn=True)
     if len(y) != n_samples:
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: {n_samples} and {len(y)}"
-        )
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_samples} and {len(y)}")
     if y.dtype.kind == "f":
         check_finite(y, "y")
     if y.dtype.kind not in "biuU" and not (y.dtype.kind == "f" and (y == np.rint(y)).all()):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._core import Array, Function, Metric, Rows, Source, Step, Weights, engine, threads_for
-from ._data import Matrix, as_rows, check_rows, chunks, prefers_sparse, to_matrix
+from ._data import MAX_NORM, Matrix, as_rows, check_rows, chunks, prefers_sparse, to_matrix
 from ._operator import Operator
 from ._rounding import Bounds, bounds
 
@@ -69,18 +69,22 @@ class ComputedOperator(Operator):
         check_rows(self.right, name)
         if Metric.CHI_SQUARED in self.metrics and self.right.values.min(initial=0) < 0:
             raise ValueError(f"{name} contains negative values, which chi-squared kernels forbid")
-        if len(self.plan) > 1 or self.plan[0].function == Function.POWER:
-            if not self._bounds(self.right.norms.max(initial=0, keepdims=True)).size[0] < 1e300:
-                raise ValueError(
-                    f"The kernel's values on {name} overflow float64; rescale {name}, or lower "
-                    "gamma or degree"
-                )
+        bounded = len(self.plan) == 1 and self.plan[0].function != Function.POWER
+        if not (bounded or self._bounds(self.right.norms.max(keepdims=True)).size[0] < MAX_NORM):
+            raise ValueError(
+                f"The kernel's values on {name} overflow float64; rescale {name}, or lower gamma "
+                "or degree"
+            )
 
     def in_range(self) -> bool:
         norms = np.concatenate([self.left.norms, self.right.norms])
         largest = norms.max(keepdims=True)
+        if Metric.COSINE in self.metrics:  # it magnifies the shortest rows, even underflowed ones
+            vanished = (to_matrix(side)[side.norms == 0] for side in (self.left, self.right))
+            if not _within_single_range(norms) or any(abs(rows).sum() for rows in vanished):
+                return False
         return (
-            _within_single_range(norms if Metric.COSINE in self.metrics else largest)
+            _within_single_range(largest)
             and _within_single_range(self.program)
             and all(  # every intermediate result, too
                 _within_single_range(self._bounds(largest, end + 1).size)

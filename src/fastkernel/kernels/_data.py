@@ -107,7 +107,7 @@ def as_rows(X: Matrix, dtype: DTypeLike, sparse: bool, centre: Array | None = No
         values = X.toarray() if is_sparse(X) else X
         if centre is not None:
             values = np.subtract(values, centre, out=np.empty(X.shape, dtype), casting="unsafe")
-        values = np.require(values, dtype, "CA")
+        values = np.require(values, dtype, ["C", "A"])
         return Rows(values, None, None, np.einsum("ij,ij->i", values, values), d, d)
 
 

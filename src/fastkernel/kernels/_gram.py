@@ -48,8 +48,8 @@ def multiply(basis: Operator, data: Any, weights: Weights, name: str = "X") -> A
 def _resolve(kernel: KernelLike, params: dict[str, Any], X: Any) -> KernelLike:
     """Apply the parameters, with the defaults of `sklearn.metrics.pairwise`."""
     check_kernel(kernel)
-    if is_function(kernel):
-        return partial(kernel, **params)  # type: ignore[arg-type, misc]
+    if not isinstance(kernel, (str, Kernel)):
+        return partial(kernel, **params)
     named = isinstance(kernel, str) and kernel in NAMES
     accepted = parameters_of(str(kernel)) if named else []
     if unknown := sorted(params.keys() - set(accepted)):
@@ -139,7 +139,7 @@ def gram_matvec(
     if v.ndim not in (1, 2) or len(v) != n:
         raise ValueError(f"v must have shape ({n},) or ({n}, k), got {v.shape}")
     columns = as_matrix(v.reshape(n, -1), "v")
-    values, k = np.require(columns, np.float64, "CA").reshape(-1), columns.shape[1]
+    values, k = np.require(columns, np.float64, ["C", "A"]).reshape(-1), columns.shape[1]
     check_finite(values, "v")
     weights = Weights(values)
     if k > 1:

@@ -35,7 +35,7 @@ def _check_symmetric(matrix: Array, what: str) -> None:
 
 
 def _dense(values: Any) -> Array:
-    return np.require(values.toarray() if is_sparse(values) else values, np.float64, "CA")
+    return np.require(values.toarray() if is_sparse(values) else values, np.float64, ["C", "A"])
 
 
 class StoredOperator(Operator):
@@ -51,9 +51,10 @@ class StoredOperator(Operator):
     def from_user(cls, matrix: Any, threads: int) -> StoredOperator:
         if is_sparse(matrix):
             raise TypeError("Sparse precomputed kernels are not supported")
-        if matrix.shape[0] != matrix.shape[1]:
-            raise ValueError(f"A precomputed kernel must be a square matrix, got {matrix.shape}")
         matrix = _dense(matrix)
+        if matrix.shape[0] != matrix.shape[1]:
+            check_finite(matrix, "X")
+            raise ValueError(f"A precomputed kernel must be a square matrix, got {matrix.shape}")
         _check_symmetric(matrix, "The precomputed kernel X")
         return cls(matrix, threads)
 

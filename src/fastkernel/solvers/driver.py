@@ -17,19 +17,28 @@ SAMPLE_GAP = 0.5  # of the first gap, when a sample's solution is carried over
 AIM = 0.9  # of tol: the rest is left for rounding
 ROUGH_AIM = 0.8  # float32 goes further, so that float64 usually has nothing left to do
 UPDATE_ROUNDINGS = 32  # an update errs by this many epsilons times ‖Δβ‖₂: over ten sigmas
+EPSILON = float(np.finfo(np.float64).eps)
 
 
-class Rounding(NamedTuple):
-    """Float32 kernel values: K[i, j] is within errors[i] + errors[j], and at most `size`."""
+class Problem(NamedTuple):
+    rows: Array  # of the operator
+    linear: Array
+    lower: Array
+    upper: Array
+    lengths: Array  # √K[i, i]
 
+
+class Search(NamedTuple):
+    """A float32 operator, whose K[i, j] is within errors[i] + errors[j] and at most `size`."""
+
+    operator: Operator
     errors: Array
     size: float
 
-    def of(self, beta: Array, travel: float) -> Array:
-        """A bound on the error of each residual."""
-        weights = np.abs(beta)
-        updates = UPDATE_ROUNDINGS * float(np.finfo(np.float32).eps) * self.size * travel**0.5
-        return self.errors * weights.sum() + ((self.errors * weights).sum() + updates)
+    def residual_errors(self, state: State) -> Array:
+        errors, weights = self.errors[state.kernel.rows], np.abs(state.beta)
+        updates = UPDATE_ROUNDINGS * float(np.finfo(np.float32).eps) * self.size * state.travel**0.5
+        return errors * weights.sum() + ((errors * weights).sum() + updates)
 
 
 def grow(state: State, target: float) -> None:
@@ -60,7 +69,7 @@ def descend(state: State, target: float) -> None:
         run.floor = block.floor() if state.update(block) else gap
 
 
-def _finish(state: State, exact: Subset, linear: Array, rounding: Rounding) -> None:
+def _finish(state: State, exact: Subset, linear: Array, search: Search) -> None:
     """Turn a float32 solution into one whose float64 gap is certainly within tol.
 
     Residuals that rounding could have put at either end of the gap are recomputed in float64.
@@ -70,7 +79,7 @@ def _finish(state: State, exact: Subset, linear: Array, rounding: Rounding) -> N
     run, tol = state.run, state.run.settings.tol
     known, corrected, trusted = np.zeros(len(state), bool), False, True
     while True:
-        errors = np.where(known, 0, rounding.of(state.beta, state.travel))
+        errors = np.where(known, 0, search.residual_errors(state))
         fresh = np.flatnonzero(~known & (state.doubtful(errors, tol) | (not trusted)))
         if len(fresh):
             before = state.residual[fresh]
@@ -89,42 +98,45 @@ def _finish(state: State, exact: Subset, linear: Array, rounding: Rounding) -> N
         before, changes = state.residual[which], state.corrections()
         descend(changes, tol * ROUGH_AIM)
         state.correct(changes)
-        if rounding.of(changes.beta, changes.travel)[which].max() > tol * (1 - AIM) / 4:
+        if search.residual_errors(changes)[which].max() > tol * (1 - AIM) / 4:
             moved = changes.beta.nonzero()[0]
             state.residual[which] = before - exact.matvec(moved, changes.beta[moved], which)
         corrected, run.floor = True, 0
         del changes
 
 
-def _polish(state: State, linear: Array, lengths: Array) -> None:
-    """Recompute float64 residuals whose updates may have drifted, and solve on from there."""
+def _polish(state: State, problem: Problem) -> None:
+    """Where float64's own rounding matters, recompute the residuals and leave room for it."""
     tol = state.run.settings.tol
     for _ in range(3):
-        drift = UPDATE_ROUNDINGS * np.finfo(float).eps * lengths.max() ** 2 * state.travel**0.5
-        if not drift > tol * (1 - AIM) / 4:
+        drift = UPDATE_ROUNDINGS * EPSILON * problem.lengths.max() ** 2 * state.travel**0.5
+        lengths = problem.lengths * (state.beta != 0)
+        noise = EPSILON * lengths.max() * (np.abs(state.beta) * lengths).sum()
+        room = (tol - noise) * AIM if noise < tol else tol * AIM
+        if drift > tol * (1 - AIM) / 4:
+            state.recompute(state.kernel, problem.linear, np.arange(len(state)))
+            state.travel = 0
+        elif noise < tol * (1 - AIM) / 4 or not state.gap() > room:
             return
-        state.recompute(state.kernel, linear, np.arange(len(state)))
-        state.travel = 0
-        descend(state, tol * AIM)
+        descend(state, room)
 
 
 def solve_one(
-    exact: Operator, rough: Operator | None, rows: Array, linear: Array, lower: Array,
-    upper: Array, beta: Array, lengths: Array, errors: tuple[Array, float] | None, run: Run,
-) -> Array:  # fmt: skip
+    problem: Problem, beta: Array, exact: Operator, search: Search | None, run: Run
+) -> Array:
     """Solve from `beta`, in place, and return the residuals."""
-    settings = run.settings
-    kernel = subset_of(rough or exact, rows, settings.memory)
-    state = State(kernel, beta, linear.copy(), lower, upper, run)
+    rows, linear, lower, upper, _ = problem
+    tol, memory = run.settings.tol, run.settings.memory
+    operator = search.operator if search else exact
+    state = State(subset_of(operator, rows, memory), beta, linear.copy(), lower, upper, run)
     if beta.any():
-        state.recompute(kernel, linear, np.arange(len(state)))
+        state.recompute(state.kernel, linear, np.arange(len(state)))
         state.travel = float((beta * beta).sum())
-    del kernel
-    grow(state, max(state.gap() * SAMPLE_GAP, settings.tol))
-    descend(state, settings.tol * (AIM if errors is None else ROUGH_AIM))
-    if errors is not None:
-        reference = Subset(exact, rows, settings.memory)
-        _finish(state, reference, linear, Rounding(errors[0][rows], errors[1]))
-        state.kernel = Subset(exact, rows, settings.memory)
-    _polish(state, linear, lengths)
+    grow(state, max(state.gap() * SAMPLE_GAP, tol))
+    descend(state, tol * (ROUGH_AIM if search else AIM))
+    if search:
+        reference = Subset(exact, rows, memory)
+        _finish(state, reference, linear, search)
+        state.kernel = reference
+    _polish(state, problem)
     return state.residual

@@ -31,7 +31,7 @@ class Run:
 
     settings: Settings
     size: int
-    deadline: float
+    deadline: float = math.inf
     steps: int = 0
     floor: float = 0.0  # the smallest gap that rounding lets the current precision resolve
     stopped: Status | None = None
@@ -64,6 +64,10 @@ class Run:
             if perf_counter() + (self.size - active) * n_support() * rate > self.deadline:
                 self.stopped = Status.MAX_TIME
         return self.stopped is not None
+
+    def finish(self) -> None:
+        self.buffer = np.empty(0, np.uint8)
+        self.report(0 if self.stopped else 1, self.settings.tol)
 
     def report(self, share: float, gap: float) -> None:
         if self.settings.progress:

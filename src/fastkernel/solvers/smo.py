@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,20 +13,27 @@ from ..kernels._operator import Operator
 from ..kernels._subset import cache_demand
 from ..kernels._supplied import StoredOperator
 from .block import STEPS_PER_VARIABLE
-from .driver import AIM, solve_one
+from .driver import AIM, EPSILON, Problem, Search, solve_one
 from .limits import Run, Settings
 from .problems import Problems, Solutions, Status
+from .schedule import within_time
 from .state import RECOMPUTED
 
-SMALL_SIZE = 2048  # the engine takes a problem whole up to here: 32 MB of kernel values
-# ... and up to this many multiply-adds, on one thread and in float64. Alone, a problem has no
-# others to keep the remaining threads busy.
-SMALL_WORK, LONE_WORK = 2e9, 1.5e8
+# The engine takes a problem whole, on one thread and in float64, up to a size and a number of
+# multiply-adds. Both are lower for a lone problem, which leaves the other threads idle.
+SMALL, SMALL_ALONE = (2048, 2e9), (700, 5e7)
 WORKSPACE = 48e6  # bytes that small problems may use whatever the cache's size
 STORE_COST = 100  # multiply-adds that it takes to store a value and fetch it again
 ALWAYS_STORED = 1024  # rows; below this, finding out whether to store costs as much as storing
 PILOT_SIZE = 256
-EPSILON = float(np.finfo(np.float64).eps)
+
+
+class Iterate(NamedTuple):
+    """Where a batch stands."""
+
+    beta: Array
+    residual: Array
+    steps: Array
 
 
 class Solver:
@@ -67,99 +74,83 @@ class Solver:
 
     def solve(self, problems: Problems, time_share: float = 1.0) -> Solutions:
         """Solve from β = 0, within this share of the time that is left."""
-        now = perf_counter()
-        deadline = now + (self.settings.deadline - now) * time_share
-        beta, residual = np.zeros(len(problems.rows)), problems.linear.copy()
-        steps = np.zeros(len(problems), np.intp)
+        now, settings = perf_counter(), self.settings
+        deadline = now + (settings.deadline - now) * time_share
+        at = Iterate(
+            np.zeros(len(problems.rows)), problems.linear.copy(), np.zeros(len(problems), np.intp)
+        )
         with np.errstate(all="ignore"):  # an unbounded problem overflows, and is reported so
-            tried = self._solve_small(problems, beta, residual, steps, deadline)
+            tried = self._solve_small(problems, at, deadline)
             left = ~tried
             if tried.any():
-                solutions = self._summarise(problems, beta, residual, steps)
+                solutions = self._summarise(problems, at)
                 # Each step rounds every residual, and the driver knows how to correct that.
-                drifted = solutions.noise * np.sqrt(steps) > self.settings.tol * (1 - AIM)
+                drifted = solutions.noise * np.sqrt(at.steps) > settings.tol * (1 - AIM)
                 left |= (solutions.status != Status.CONVERGED) | drifted
-                if self.settings.progress:
-                    self.settings.progress(int((~left).sum()), solutions.gap.max())
+                if settings.progress:
+                    settings.progress(int((~left).sum()), solutions.gap.max())
                 if not left.any():
                     return solutions
-            late = self._solve_large(problems, beta, residual, steps, left, tried, deadline)
-            solutions = self._summarise(problems, beta, residual, steps)
-        solutions.status[late & (solutions.status != Status.CONVERGED)] = Status.MAX_TIME
+            late = self._solve_large(problems, at, left.nonzero()[0], tried, deadline)
+            solutions = self._summarise(problems, at)
+        solutions.status[late[solutions.status[late] != Status.CONVERGED]] = Status.MAX_TIME
         return solutions
 
-    def _solve_small(
-        self, problems: Problems, beta: Array, residual: Array, steps: Array, deadline: float
-    ) -> Array:
+    def _solve_small(self, problems: Problems, at: Iterate, deadline: float) -> Array:
         """Give each small problem to the engine whole. Returns which were tried."""
         operator, settings, sizes = self.operator, self.settings, problems.sizes
         work = sizes * sizes * float(operator.cost)
-        small = (sizes <= SMALL_SIZE) & (work <= (SMALL_WORK if len(sizes) > 2 else LONE_WORK))
+        most_rows, most_work = SMALL if len(sizes) > 2 else SMALL_ALONE
+        small = (sizes <= most_rows) & (work <= most_work)
         source = operator.source()
         if source is None or not small.any():
             return np.zeros(len(sizes), bool)
         largest = int(sizes[small].max())
         row = largest * (largest + ROW_PADDING)
         threads = threads_for(work[small].sum() if len(sizes) > 1 else 0, operator.threads)
-        threads = min(threads, len(sizes), int(max(settings.memory, WORKSPACE) // (8 * row)))
+        threads = min(threads, int(max(settings.memory, WORKSPACE) // (8 * row)))
         workspace = np.empty((threads, row))
         max_steps = np.minimum(STEPS_PER_VARIABLE * sizes + 2000, settings.max_steps)
-        rows, steps[small] = self.rows[problems.rows], -1
-        while steps.min() < 0 and perf_counter() < deadline:
+        rows, at.steps[small] = self.rows[problems.rows], -1
+        while at.steps.min() < 0 and perf_counter() < deadline:
             engine().smo(
-                source, rows, problems.offsets, beta, residual, problems.lower,
-                problems.upper, 0.0, settings.tol * AIM, max_steps, steps, workspace,
+                source, rows, problems.offsets, at.beta, at.residual, problems.lower,
+                problems.upper, 0.0, settings.tol * AIM, max_steps, at.steps, workspace,
             )  # fmt: skip
-        small &= steps >= 0
-        np.maximum(steps, 0, out=steps)
+        small &= at.steps >= 0
+        np.maximum(at.steps, 0, out=at.steps)
         return small
 
     def _solve_large(
-        self, problems: Problems, beta: Array, residual: Array, steps: Array, left: Array,
-        tried: Array, deadline: float,
-    ) -> Array:  # fmt: skip
-        """Run the driver on the problems that are left. Returns which ran out of time."""
-        settings, sizes = self.settings, problems.sizes
-        queue = sorted(np.flatnonzero(left), key=lambda k: -sizes[k])
-        rough = self.operator.rough() if (left & ~tried).any() else None
-        errors = rough and rough.errors()[::2]
-        workers = self._workers(sizes[left])
-        threads = self.operator.threads // workers
-        exact, rough = self.operator.using(threads), rough and rough.using(threads)
-        runs = {k: Run(settings, int(sizes[k]), deadline, int(steps[k])) for k in queue}
+        self, problems: Problems, at: Iterate, queue: Array, tried: Array, deadline: float
+    ) -> Array:
+        """Run the driver on the queue's problems. Returns those that ran out of time."""
+        workers = self._workers(problems.sizes[queue])
+        exact = self.operator.using(self.operator.threads // workers)
+        # What the engine could not finish is ill-conditioned, and float32 would not help it.
+        rough = None if tried[queue].all() else self.operator.rough()
+        search = rough and Search(rough.using(exact.threads), *rough.errors()[::2])
+        runs = {k: Run(self.settings, problems.sizes[k], steps=at.steps[k]) for k in queue}
 
-        def work(k: int, share: float) -> None:
-            run, span, now = runs[k], problems.span(k), perf_counter()
-            if now >= deadline and run.stopped:
-                return
-            run.deadline, run.stopped = now + (deadline - now) * min(share * workers, 1), None
+        def solve(k: int, own_deadline: float) -> bool:
+            run, span = runs[k], problems.span(k)
+            run.deadline, run.stopped, positions = own_deadline, None, problems.rows[span]
+            problem = Problem(
+                self.rows[positions],
+                problems.linear[span],
+                problems.lower[span],
+                problems.upper[span],
+                self.lengths[positions],
+            )
             with np.errstate(all="ignore"):
-                residual[span] = solve_one(
-                    exact, None if tried[k] else rough, self.rows[problems.rows[span]],
-                    problems.linear[span], problems.lower[span], problems.upper[span], beta[span],
-                    self.lengths[problems.rows[span]], None if tried[k] else errors, run,
-                )  # fmt: skip
-            steps[k], run.buffer = run.steps, run.buffer[:0].copy()
-            run.report(0 if run.stopped else 1, settings.tol)
+                at.residual[span] = solve_one(
+                    problem, at.beta[span], exact, None if tried[k] else search, run
+                )
+            at.steps[k] = run.steps
+            run.finish()
+            return run.stopped != Status.MAX_TIME
 
-        # Problems share the time by their size. Those cut short then share what the rest saved.
-        for _ in range(2 if len(queue) > 1 else 1):
-            shares = sizes[queue] / np.cumsum(sizes[queue][::-1])[::-1]
-            if workers == 1:
-                list(map(work, queue, shares))
-            else:
-                pool = ThreadPoolExecutor(workers)
-                try:
-                    list(pool.map(work, queue, shares))
-                except BaseException:
-                    settings.cancelled = True
-                    raise
-                finally:
-                    pool.shutdown(wait=not settings.cancelled, cancel_futures=True)
-            queue = [k for k in queue if runs[k].stopped == Status.MAX_TIME]
-            if not queue:
-                break
-        return np.isin(np.arange(len(sizes)), queue)
+        return within_time(solve, queue, problems.sizes, deadline, workers, self.settings)
 
     def _workers(self, sizes: Array) -> int:
         """How many problems to solve at once. Each gets the cache that it would have had alone."""
@@ -171,9 +162,8 @@ class Solver:
         affordable = (self.settings.memory + WORKSPACE) // demand
         return max(1, int(min(self.operator.threads, work.sum() / work.max(), affordable)))
 
-    def _summarise(
-        self, problems: Problems, beta: Array, residual: Array, steps: Array
-    ) -> Solutions:
+    def _summarise(self, problems: Problems, at: Iterate) -> Solutions:
+        beta, residual, steps = at
         rising, falling = beta < problems.upper, beta > problems.lower
         top = problems.max(np.where(rising, residual, -np.inf))
         bottom = -problems.max(np.where(falling, -residual, -np.inf))

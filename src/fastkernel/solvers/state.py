@@ -13,7 +13,6 @@ from .block import Block
 from .limits import Run
 
 
-
 class Sizes(NamedTuple):
     """A working set. A state no larger than the two together is its own."""
 
@@ -66,8 +65,10 @@ class State:
         which = self._working_set(CACHED if self.kernel.cached else RECOMPUTED)
         kernel = self.run.matrix(len(which), self.kernel.operator.dtype)
         self.kernel.square(which, kernel)
-        parts = (values[which] for values in (self.beta, self.residual, self.lower, self.upper))
-        return Block(which, kernel, *parts)
+        return Block(which, kernel, *self._take(which))
+
+    def _take(self, which: Array) -> tuple[Array, Array, Array, Array]:
+        return self.beta[which], self.residual[which], self.lower[which], self.upper[which]
 
     def _distances(self) -> Array:
         """How far each variable is from wanting to move: 0 if free, and negative if it does."""
@@ -110,8 +111,7 @@ class State:
         return len(changed) > 0
 
     def part(self, which: Array, kernel: Subset | None = None) -> State:
-        parts = (values[which] for values in (self.beta, self.residual, self.lower, self.upper))
-        part = State(kernel or self.kernel.subset(which), *parts, self.run)
+        part = State(kernel or self.kernel.subset(which), *self._take(which), self.run)
         part.positions = which
         return part
 
@@ -155,7 +155,8 @@ class State:
 
     def correct(self, changes: State) -> None:
         beta = np.where(changes.moves & CAN_RISE, self.beta + changes.beta, self.upper)
-        np.clip(np.where(changes.moves & CAN_FALL, beta, self.lower), self.lower, self.upper, self.beta)
+        beta = np.where(changes.moves & CAN_FALL, beta, self.lower)
+        np.clip(beta, self.lower, self.upper, out=self.beta)
         self.moves = _moves(self.beta, self.lower, self.upper)
         self.travel += changes.travel
 
@@ -167,7 +168,7 @@ class State:
     def doubtful(self, errors: Array, width: float) -> Array:
         """Which residuals, given their errors, may be within `width` of an extreme."""
         most, least = self.residual + errors, self.residual - errors
-        top, bottom = engine().extremes(least, self.moves)[0], engine().extremes(most, self.moves)[1]
-        return (self.moves & CAN_RISE != 0) & (most >= top - width) | (
-            (self.moves & CAN_FALL != 0) & (least <= bottom + width)
-        )
+        top, _ = engine().extremes(least, self.moves)
+        _, bottom = engine().extremes(most, self.moves)
+        near_top = (self.moves & CAN_RISE != 0) & (most >= top - width)
+        return near_top | (self.moves & CAN_FALL != 0) & (least <= bottom + width)

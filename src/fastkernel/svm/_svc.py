@@ -197,7 +197,9 @@ class SVC(ClassifierMixin, BaseEstimator):
     def _check_convergence(self, report: PairReport) -> None:
         if not report.status.any():
             return
-        worst = int(np.argmax(np.where(report.status, np.nan_to_num(report.kkt_gap, nan=1e308), -1)))
+        worst = int(
+            np.argmax(np.where(report.status, np.nan_to_num(report.kkt_gap, nan=1e308), -1))
+        )
         gap, noise = report.kkt_gap[worst], report.noise[worst]
         first, second = self.classes_[np.transpose(np.triu_indices(len(self.classes_), 1))[worst]]
         pair = f"classes {first} and {second}"
@@ -210,7 +212,7 @@ class SVC(ClassifierMixin, BaseEstimator):
             ),
         }[report.status[worst]]
         lost = report.status[worst] == Status.BEYOND_FLOAT64 and not gap + noise < 1
-        if self.C == math.inf and lost:
+        if math.inf == self.C and lost:
             raise ValueError(
                 f"C=inf asks for a hard margin, but this kernel cannot separate {pair} by any "
                 "margin that float64 can resolve. Use a finite C, or a more flexible kernel."
@@ -256,6 +258,6 @@ class SVC(ClassifierMixin, BaseEstimator):
         weights, vectors = self._model.expansion.weights.as_matrix().T, self.support_vectors_
         if len(self.classes_) == 2:
             weights = -weights
-        coef = type(vectors)(weights) @ vectors if is_sparse(vectors) else weights @ vectors
+        coef: Any = type(vectors)(weights) @ vectors if is_sparse(vectors) else weights @ vectors
         (coef.data if is_sparse(coef) else coef).flags.writeable = False
         return coef

@@ -27,8 +27,15 @@ _DISTANCES: dict[Metric, Callable[[Array, Array], Array]] = {
 }
 
 
+def _on_columns(rows: csr_array, used: Array) -> csr_array:
+    indices = np.searchsorted(used, rows.indices)
+    return csr_array((rows.data, indices, rows.indptr), (rows.shape[0], len(used)))
+
+
 def _sparse_distance(metric: Metric, left: csr_array, right: csr_array) -> Array:
     distance = _DISTANCES[metric]
+    used = np.union1d(left.indices, right.indices)
+    left, right = _on_columns(left, used), _on_columns(right, used)
     shared = np.intersect1d(left.indices, right.indices)
     total = np.zeros((left.shape[0], right.shape[0]))
     for first in range(0, len(shared), FEATURE_SPAN):
@@ -41,6 +48,13 @@ def _sparse_distance(metric: Metric, left: csr_array, right: csr_array) -> Array
     return total
 
 
+def _sparse_dots(left: csr_array, right: csr_array) -> Array:
+    if left.shape[1] > 8 * (left.nnz + right.nnz):  # SciPy's product takes time for every column
+        used = np.union1d(left.indices, right.indices)
+        left, right = (_on_columns(side, used) for side in (left, right))
+    return (left @ right.T).toarray()
+
+
 def _inverse_length(norms: Array) -> Array:
     return np.divide(1, np.sqrt(norms), out=np.zeros_like(norms), where=norms > 0)
 
@@ -51,7 +65,7 @@ def measure(metric: Metric, left: Any, right: Any, left_norms: Array, right_norm
         if issparse(left):
             return _sparse_distance(metric, left, right)
         return _DISTANCES[metric](left, right)
-    dots = (left @ right.T).toarray() if issparse(left) else left @ right.T
+    dots = _sparse_dots(left, right) if issparse(left) else left @ right.T
     if metric == Metric.COSINE:
         dots *= np.outer(_inverse_length(left_norms), _inverse_length(right_norms))
     elif metric == Metric.EXPANDED_SQUARED:

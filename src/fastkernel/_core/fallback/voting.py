@@ -14,7 +14,10 @@ def vote(
     start = 0
     for first in range(n_classes - 1):
         pairs = slice(start, start + n_classes - first - 1)
-        for tally, own, other in ((votes, first_wins, second_wins), (losses, second_wins, first_wins)):
+        for tally, own, other in (
+            (votes, first_wins, second_wins),
+            (losses, second_wins, first_wins),
+        ):
             tally[:, first] += own[:, pairs].sum(axis=1)
             tally[:, first + 1 :] += other[:, pairs]
         start = pairs.stop

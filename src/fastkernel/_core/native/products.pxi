@@ -79,29 +79,45 @@ cdef void store_transposed(
             out[k * stride + r] = (<const real*>tile)[r * across + k]
 
 
+cdef inline void prefetch_block(
+    const real* first, index_t height, index_t width, index_t stride
+) noexcept nogil:
+    """Fetch where a tile will go while it is being computed."""
+    cdef index_t r, line
+    for r in range(height):
+        for line in range(ceil_div(width * sizeof(real), CACHE_LINE)):
+            prefetch(<const char*>(first + r * stride + width) - 1 - line * CACHE_LINE)
+
+
 cdef void block_task(const Job* job, index_t task, Panel* panel, int _thread) noexcept nogil:
     # Neighbouring tasks take different rows, so that threads fault in different pages.
     cdef index_t n_spans = ceil_div(job.n_rows, job.row_span)
     cdef index_t top = task % n_spans * job.row_span, left = task // n_spans * job.column_span
-    cdef index_t right = min(left + job.column_span, job.n_columns), bottom, row, count
+    cdef index_t right = min(left + job.column_span, job.n_columns), bottom, row, count, above
+    cdef real* straight
+    cdef real* mirrored
     cdef const vec* tile
     while left < right:
         bottom = min(top + job.row_span, job.n_rows)
-        if job.straight and job.mirror:  # rows below this panel's square get their values from later panels
+        if job.straight and job.mirror:  # later panels fill the rows below this one's square
             bottom = min(bottom, left + job.panel_rows)
         if top < bottom:
             pack(panel, &job.source.right, job.columns + left, min(job.panel_rows, right - left))
             row = top
             while row < bottom:
                 count = min(STRIP, bottom - row)
+                straight = job.block + row * job.stride + left
+                mirrored = job.block + left * job.stride + row
+                if job.straight:
+                    prefetch_block(straight, count, panel.count, job.stride)
+                if job.mirror:
+                    prefetch_block(mirrored, panel.count, count, job.stride)
                 tile = evaluate(&job.source, job.rows + row, count, panel)
                 if job.straight:
-                    store(tile, count, panel, job.block + row * job.stride + left, job.stride)
+                    store(tile, count, panel, straight, job.stride)
                 if job.mirror:
-                    store_transposed(
-                        tile, min(count, left - row) if job.straight else count, panel,
-                        job.block + left * job.stride + row, job.stride,
-                    )
+                    above = min(count, left - row) if job.straight else count
+                    store_transposed(tile, above, panel, mirrored, job.stride)
                 row += count
             unpack(panel, &job.source.right)
         left += job.panel_rows

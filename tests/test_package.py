@@ -1,0 +1,105 @@
+"""Importing, choosing a backend, and the documentation's examples."""
+
+import os
+import pickle
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+import fastkernel
+from fastkernel._core import backend as backends
+from fastkernel._core import threads
+
+from .helpers import blobs, run_python
+
+ROOT = Path(__file__).parents[1]
+WITHOUT_CORE = "import sys; sys.modules['fastkernel._core.native.machine'] = None; "
+SHOW = "import fastkernel; fastkernel.show_config()"
+
+
+def test_every_public_name_is_reachable():
+    for name in fastkernel.__all__:
+        assert getattr(fastkernel, name) is not None
+    for module in (fastkernel.kernels, fastkernel.svm):
+        assert set(module.__all__) <= set(dir(fastkernel))
+
+
+def test_kernels_do_not_import_scikit_learn():
+    code = "import sys, fastkernel; fastkernel.rbf_kernel([[1]]); print('sklearn' in sys.modules)"
+    assert run_python(code).stdout == "False\n"
+
+
+def test_show_config(backend):
+    output = run_python(SHOW, OMP_NUM_THREADS="3").stdout
+    assert f"backend: {backend.name}\n" in output
+    assert f"instruction set: {backend.instruction_set or 'none'}\n" in output
+    assert f"threads: {3 if backend.name == 'native' else 1}\n" in output
+
+
+@pytest.mark.native
+def test_a_missing_core_warns_once_unless_insisted_on():
+    result = run_python(WITHOUT_CORE + SHOW, FASTKERNEL_BACKEND=None)
+    assert "backend: numpy" in result.stdout
+    assert result.stderr.count("compiled core is missing") == 1
+    for choice in ("native", "baseline", "sse9"):
+        result = run_python(WITHOUT_CORE + SHOW, FASTKERNEL_BACKEND=choice)
+        assert f"ImportError: FASTKERNEL_BACKEND={choice} cannot be used" in result.stderr
+
+
+@pytest.mark.native
+def test_an_instruction_set_that_the_processor_lacks_is_refused(monkeypatch):
+    from fastkernel._core.native import machine
+
+    monkeypatch.setattr(machine, "instruction_sets", lambda: ["baseline"])
+    assert backends.load("native").instruction_set == "baseline"
+    with pytest.raises(ImportError, match="runs only baseline"):
+        backends.load("avx512")
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({}, 4),
+        ({"cpu.max": "max 100000"}, 4),
+        ({"cpu.max": "200000 100000"}, 2),
+        ({"cpu.max": "20000 100000"}, 1),
+        ({"cpu.cfs_quota_us": "300000\n", "cpu.cfs_period_us": "100000\n"}, 3),
+        ({"cpu.cfs_quota_us": "-1\n", "cpu.cfs_period_us": "100000\n"}, 4),
+    ],
+)
+def test_usable_cores(monkeypatch, files, cores):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
+    monkeypatch.setattr(threads, "_core_of", lambda cpu: cpu // 2)
+    monkeypatch.setattr(threads, "_read", lambda path: files.get(Path(path).name, ""))
+    monkeypatch.setattr(threads, "_quota", threads._quota.__wrapped__)
+    assert threads.usable_cores() == cores
+
+
+def test_pickles_move_between_backends(monkeypatch):
+    X, y = blobs(n_classes=3)
+    model = fastkernel.SVC().fit(X, y)
+    scores, saved = model.decision_function(X), pickle.dumps(model)
+    monkeypatch.setattr(backends, "active", backends.load("numpy"))
+    assert_allclose(pickle.loads(saved).decision_function(X), scores, atol=1e-12)
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_examples_run(script, capsys):
+    runpy.run_path(script, run_name="__main__")
+    assert float(re.search(r"accuracy: ([\d.]+)%", capsys.readouterr().out)[1]) > 90
+
+
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+SNIPPET = re.compile(r"```python\n(.*?)```", re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", sorted(page for page in PAGES if SNIPPET.search(page.read_text("utf-8"))), ids=str
+)
+def test_snippets_run(page):
+    namespace = {}
+    exec("\n".join(SNIPPET.findall(page.read_text("utf-8"))), namespace)
+    assert len(namespace) > 1
