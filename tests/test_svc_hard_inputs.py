@@ -60,8 +60,9 @@ def test_an_impossible_tol_says_so(n):
     assert certify(model, X, y, RBF(0.5)).gap[0] < 1e-9
 
 
-def test_asymmetric_kernels_are_refused():
-    X, y = blobs(300)
+@pytest.mark.parametrize("n", [300, 1600])
+def test_asymmetric_kernels_are_refused(n):
+    X, y = blobs(n)
     K = rbf_kernel(X)
     K[290, 3] += 0.1
     with pytest.raises(ValueError, match="not symmetric"):

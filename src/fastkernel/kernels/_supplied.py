@@ -14,12 +14,22 @@ from ._operator import BLOCK_SIDE, READ_COST, Operator
 # Relative to the largest value, and well above what computing a kernel in float32 leaves.
 ASYMMETRY = 1e-4
 SYMMETRY_SIDE = 128  # a block and its mirror image fit in the L2 cache
+PROBED_SIZE = 1500
 DIAGONAL_SIDE = 32
 VALUES_PER_LINE = 8
 
 
 def _check_symmetric(matrix: Array, what: str) -> None:
     allowed = ASYMMETRY * np.abs(matrix.diagonal()).max()
+    if len(matrix) > PROBED_SIZE:  # K v = Kᵀ v for a random v is one quick pass, and usually holds
+        probe = np.random.default_rng(0).uniform(1, 2, len(matrix))
+        difference = np.zeros(len(matrix))
+        with np.errstate(all="ignore"):
+            for part in chunks(len(matrix), len(matrix), 1 << 20):
+                difference[part] += matrix[part] @ probe
+                difference -= probe[part] @ matrix[part]
+            if np.abs(difference).max() < allowed < np.inf:
+                return
     parts = chunks(len(matrix), 1, SYMMETRY_SIDE)
     for number, down in enumerate(parts):
         for across in parts[number:]:

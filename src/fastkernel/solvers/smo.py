@@ -129,7 +129,7 @@ class Solver:
         exact = self.operator.using(self.operator.threads // workers)
         # What the engine could not finish is ill-conditioned, and float32 would not help it.
         rough = None if tried[queue].all() else self.operator.rough()
-        search = rough and Search(rough.using(exact.threads), *rough.errors()[::2])
+        search = Search(rough.using(exact.threads), *rough.errors()[::2]) if rough else None
         runs = {k: Run(self.settings, problems.sizes[k], steps=at.steps[k]) for k in queue}
 
         def solve(k: int, own_deadline: float) -> bool:
