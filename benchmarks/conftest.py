@@ -1,5 +1,6 @@
 """Times each side of a comparison, and prints the table of ratios."""
 
+import multiprocessing
 import time
 from collections import defaultdict
 from statistics import geometric_mean, median
@@ -7,8 +8,9 @@ from statistics import geometric_mean, median
 import pytest
 
 OURS = "fastkernel"
-ROUNDS = 3
-MORE_ROUNDS, QUICK_ROUND = 7, 1.5  # for comparisons whose round takes under this many seconds
+SECONDS, MOST_ROUNDS = 12, 5  # a comparison takes as many rounds as fit
+WARM_UP = 1  # seconds; a first round quicker than this is mostly warming up
+RACE = 0.8  # seconds; if one peer takes longer, the next must first keep up with it
 TURN = 0.05  # seconds; quicker calls are repeated to fill a turn
 SETTLE = 0.15  # seconds for the last side's idle threads to stop spinning
 
@@ -23,23 +25,49 @@ def _time(call, repeats=1):
     return (time.perf_counter() - started) / repeats
 
 
+def _call_in_child(started, call):
+    started.set()
+    call()
+
+
+def _ends_within(call, seconds):
+    """Some peers need many minutes and cannot be interrupted, so this tries in a child process."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["sklearn.svm", __name__])
+    started = context.Event()
+    child = context.Process(target=_call_in_child, args=(started, call))
+    child.start()
+    assert started.wait(60)
+    child.join(seconds + 0.2)
+    in_time = not child.is_alive()
+    child.kill()
+    child.join()
+    return in_time
+
+
 @pytest.fixture
 def compare(benchmark):
     """compare(table, case, {side: call}) returns a dict for each side, to note its checks in.
 
     The sides take turns, so that a change in the machine's speed touches them all. Each one's
-    time is the median of its turns.
+    time is the median of its turns. A peer too slow for a second round is timed once.
     """
 
     def run(table, case, calls):
-        first = {side: _time(call) for side, call in calls.items()}
-        quick = sum(first.values()) < QUICK_ROUND
+        first = {}
+        for side, call in list(calls.items()):
+            peers = [seconds for other, seconds in first.items() if other != OURS]
+            if peers and min(peers) > RACE and not _ends_within(call, min(peers)):
+                del calls[side]
+            else:
+                first[side] = _time(call)
         repeats = {side: 1 + int(TURN / seconds) for side, seconds in first.items()}
-        # A quick call's first turn is mostly warming up. A slow one's is too dear to discard.
-        turns = {side: [] if quick else [seconds] for side, seconds in first.items()}
+        cost = sum(first.values())
+        turns = {side: [] if cost < WARM_UP else [seconds] for side, seconds in first.items()}
+        rounds = min(int(SECONDS / cost), MOST_ROUNDS)
 
         def peers_turn():
-            for side in list(calls)[1:]:
+            for side in list(calls)[1:] if rounds else ():
                 turns[side].append(_time(calls[side], repeats[side]))
             time.sleep(SETTLE)
 
@@ -48,7 +76,7 @@ def compare(benchmark):
                 calls[OURS]()
 
         benchmark.group = table
-        benchmark.pedantic(our_turn, setup=peers_turn, rounds=MORE_ROUNDS if quick else ROUNDS - 1)
+        benchmark.pedantic(our_turn, setup=peers_turn, rounds=rounds or 2)
         turns[OURS] += [seconds / repeats[OURS] for seconds in benchmark.stats.stats.data]
         benchmark.extra_info |= {side: {"seconds": median(turns[side])} for side in calls}
         results[table][case] = benchmark.extra_info

@@ -1,7 +1,5 @@
 """SVC against scikit-learn and scikit-learn-intelex: the same input, tol, cache and cores."""
 
-import multiprocessing
-import time
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -37,36 +35,11 @@ def gamma_of(case, X):
     return 1 / (X.shape[1] * X.var()) if case.gamma == "scale" else case.gamma
 
 
-def _call_in_child(started, call):
-    started.set()
-    call()
-
-
-def drop_sklearn_if_slower(calls):
-    """scikit-learn needs minutes on large cases, so it must first keep up with the other peer."""
-    if INTEL not in calls:
-        return calls
-    begun = time.perf_counter()
-    calls[INTEL]()
-    allowed = 1.5 * (time.perf_counter() - begun) + 0.5
-    context = multiprocessing.get_context("spawn")
-    started = context.Event()
-    child = context.Process(target=_call_in_child, args=(started, calls[SKLEARN]))
-    child.start()
-    assert started.wait(60)
-    child.join(allowed)
-    if child.is_alive():
-        child.kill()
-        child.join()
-        del calls[SKLEARN]
-    return calls
-
-
 def time_fit(compare, table, name, case, dtype=np.float64):
     X, y, X_test, y_test = build(case)
     X, X_test, models = X.astype(dtype), X_test.astype(dtype), estimators(case)
     calls = {side: partial(model.fit, X, y) for side, model in models.items()}
-    checks = compare(table, name, drop_sklearn_if_slower(calls) if len(y) > 1000 else calls)
+    checks = compare(table, name, calls)
 
     X = X.astype(np.float64)
     kernel = partial(rbf_kernel, gamma=gamma_of(case, X))
@@ -96,10 +69,12 @@ def test_predict(compare, name):
     X, y, X_test, y_test = build(CASES[name])
     models = estimators(CASES[name]._replace(gamma=gamma_of(CASES[name], X)))
     support = models[OURS].fit(X, y).support_
+    if INTEL in models and len(support) * X.shape[1] > 1e6:
+        del models[SKLEARN]  # it has no BLAS or threads, and would need minutes
     for side in list(models)[1:]:  # the support vectors alone give the same model, far sooner
         models[side].fit(X[support], y[support])
     calls = {side: partial(model.predict, X_test) for side, model in models.items()}
-    checks = compare("SVC.predict, float64: ms (accuracy)", name, drop_sklearn_if_slower(calls))
+    checks = compare("SVC.predict, float64: ms (accuracy)", name, calls)
     labels = {side: calls[side]() for side in checks}
     for side, noted in checks.items():
         noted["accuracy"] = f"{np.mean(labels[side] == y_test):.2%}"

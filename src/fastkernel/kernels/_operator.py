@@ -89,6 +89,21 @@ class Operator(ABC):
         """weights @ K[rows, columns], in float64."""
         return self.matmat(rows, Weights(weights), columns)[:, 0]
 
+    def square_matvec(self, rows: Array, weights: Array) -> Array:
+        """weights @ K[rows, rows], computing each value off the diagonal once for both its uses."""
+        out, n = np.zeros(len(rows)), len(rows)
+        buffer = np.empty(min(n, BLOCK_SIDE) * min(n, 4 * BLOCK_SIDE), self.dtype)
+        for top in range(0, n, BLOCK_SIDE):
+            down = slice(top, top + BLOCK_SIDE)
+            out[down] += np.einsum("i,ij", weights[down], self.square(rows[down]))
+            for left in range(down.stop, n, 4 * BLOCK_SIDE):
+                across = slice(left, left + 4 * BLOCK_SIDE)
+                block = buffer[: BLOCK_SIDE * len(rows[across])].reshape(-1, BLOCK_SIDE)
+                self.fill(rows[across], rows[down], block)
+                out[down] += np.einsum("i,ij", weights[across], block)
+                out[across] += np.einsum("ij,j", block, weights[down])
+        return out
+
     def matmat(self, rows: Array, weights: Weights, columns: Array) -> Array:
         """K[rows, columns]ᵀ weights, in float64, with a column for each output."""
         out = np.zeros((len(columns), weights.n_outputs))

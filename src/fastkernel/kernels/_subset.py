@@ -36,6 +36,18 @@ class Subset:
         others = self.rows if columns is None else self.rows[columns]
         return self.operator.matvec(self.rows[which], weights, others)
 
+    def product(self, beta: Array, columns: Array) -> Array:
+        """(beta @ K)[columns]."""
+        support, inner = beta.nonzero()[0], beta[columns] != 0
+        if self.cached or self.operator.cost < 2 * CACHE_COST or not inner.any():
+            return self.matvec(support, beta[support], columns)
+        both, out = columns[inner], np.empty(len(columns))
+        rest = np.setdiff1d(support, both, assume_unique=True)
+        out[inner] = self.operator.square_matvec(self.rows[both], beta[both])
+        out[inner] += self.matvec(rest, beta[rest], both)
+        out[~inner] = self.matvec(support, beta[support], columns[~inner])
+        return out
+
     def subset(self, which: Array) -> Subset:
         return subset_of(self.operator, self.rows[which], self.memory)
 

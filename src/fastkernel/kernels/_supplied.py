@@ -56,6 +56,7 @@ class StoredOperator(Operator):
 
     def __init__(self, matrix: Array, threads: int) -> None:
         self.matrix, self.shape, self.threads = matrix, (len(matrix), len(matrix)), threads
+        self.dtype = matrix.dtype
 
     @classmethod
     def from_user(cls, matrix: Any, threads: int) -> StoredOperator:
@@ -73,7 +74,7 @@ class StoredOperator(Operator):
             return super().matvec(rows, weights, columns)
         out = np.empty(len(self.matrix))  # picking columns would touch every cache line anyway
         threads = threads_for(len(rows) * len(out) * READ_COST, self.threads)
-        engine().combine(self.matrix, rows, weights, out, threads)
+        engine(self.dtype).combine(self.matrix, rows, weights, out, threads)
         return out[columns]
 
     def source(self) -> Array:
@@ -81,7 +82,7 @@ class StoredOperator(Operator):
 
     def fill(self, rows: Array, columns: Array, out: Array) -> None:
         threads = threads_for(out.size * self.cost, self.threads)
-        engine().gather(self.matrix, rows, columns, out, threads)
+        engine(self.dtype).gather(self.matrix, rows, columns, out, threads)
 
     def diagonal(self, rows: Array) -> Array:
         return self.matrix[rows, rows]

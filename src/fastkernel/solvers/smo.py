@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 from time import perf_counter
 from typing import NamedTuple
 
@@ -43,34 +44,46 @@ class Solver:
         self.operator, self.rows, self.settings = operator, rows, settings
         self.lengths = np.sqrt(np.abs(operator.diagonal(rows)))
 
+    @cached_property
+    def search(self) -> Search | None:
+        rough = self.operator.rough()
+        return Search(rough, *rough.errors()[::2]) if rough else None
+
     def store_if_cheaper(self, sizes: Array, problems_of: Callable[[Array], Problems]) -> None:
         """Compute the whole matrix now, if problems of these sizes would need more than half.
 
-        It is symmetric, problems share it, and it needs no float64 finish. That pays when most
-        rows become support vectors, as with text, and a small pilot problem tells if they will.
+        It is symmetric, and problems share it. That pays when most rows become support vectors,
+        as with text, and a small pilot problem tells if they will.
         """
         n, cost, settings = len(self.rows), self.operator.cost, self.settings
-        if cost < STORE_COST or 8 * n * n > settings.memory:
+        whole = self.operator.shape[0]
+        # The engine's small problems need float64. The driver searches in half the memory.
+        single = sizes.max() > SMALL[0] or (len(sizes) <= 2 and n > ALWAYS_STORED)
+        memory = 4 * whole * whole if single else 8 * n * n
+        if cost < STORE_COST or memory > settings.memory:
             return
         if n > ALWAYS_STORED:
             if settings.deadline < math.inf:  # it could use up all the time
                 return
             pilot = problems_of(np.argsort(sizes, kind="stable")[[len(sizes) // 2]])
-            pilot = pilot.sample(PILOT_SIZE)
             trial = copy(self)
             trial.settings = Settings(0.1, settings.memory, max_steps=4 * PILOT_SIZE)
-            beta = trial.solve(pilot).beta
-            # Support vectors thin out as rows are added, unless nearly all rows are ones.
-            thinning = 1 if sizes.max() <= PILOT_SIZE else 2
-            support = np.mean(beta != 0) ** thinning
-            free = np.mean((beta > pilot.lower) & (beta < pilot.upper)) ** thinning
-            # Rows in float32 at half price, then the free variables' again in float64.
-            needed = support * (0.6 + free) * np.square(sizes, dtype=float).sum()
-            if needed * cost < n * n * (cost + STORE_COST) / 2:
+            support = np.mean(trial.solve(pilot.sample(PILOT_SIZE)).beta != 0)
+            if sizes.max() > PILOT_SIZE:
+                support **= 2  # they thin out as rows are added, unless nearly all rows are ones
+            needed = support * np.square(sizes, dtype=float).sum() * cost
+            if needed < (whole if single else n) ** 2 * (cost + STORE_COST) / 2:
                 return
-        self.operator = StoredOperator(self.operator.square(self.rows), self.operator.threads)
-        self.rows = np.arange(n)
-        settings.memory -= 8 * n * n
+        threads = self.operator.threads
+        if not single:
+            self.operator = StoredOperator(self.operator.square(self.rows), threads)
+            self.rows = np.arange(n)
+        elif search := self.search:
+            matrix = search.operator.square(np.arange(whole))
+            self.search = search._replace(operator=StoredOperator(matrix, threads))
+        else:
+            return
+        settings.memory -= memory
 
     def solve(self, problems: Problems, time_share: float = 1.0) -> Solutions:
         """Solve from β = 0, within this share of the time that is left."""
@@ -128,8 +141,9 @@ class Solver:
         workers = self._workers(problems.sizes[queue])
         exact = self.operator.using(self.operator.threads // workers)
         # What the engine could not finish is ill-conditioned, and float32 would not help it.
-        rough = None if tried[queue].all() else self.operator.rough()
-        search = Search(rough.using(exact.threads), *rough.errors()[::2]) if rough else None
+        search = None if tried[queue].all() else self.search
+        if search:
+            search = search._replace(operator=search.operator.using(exact.threads))
         runs = {k: Run(self.settings, problems.sizes[k], steps=at.steps[k]) for k in queue}
 
         def solve(k: int, own_deadline: float) -> bool:

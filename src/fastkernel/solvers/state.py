@@ -22,7 +22,7 @@ class Sizes(NamedTuple):
 
 # Tuned on the suite in benchmarks/, where the time is flat for some way around each.
 RECOMPUTED = Sizes(512, 768)
-CACHED = Sizes(128, 256)  # few, since each newcomer that moves costs a dear row
+CACHED = Sizes(192, 384)  # few, since each newcomer that moves costs a dear row
 SMALLEST_SAMPLE = 512
 SHRUNK_SHARE = 0.6  # a larger part is not worth solving alone
 SHRUNK_RESERVE = 1.3  # a part's size over the number of its free or violating variables
@@ -162,8 +162,7 @@ class State:
 
     def recompute(self, kernel: Subset, linear: Array, which: Array) -> None:
         """Set these residuals afresh from β."""
-        support = self.beta.nonzero()[0]
-        self.residual[which] = linear[which] - kernel.matvec(support, self.beta[support], which)
+        self.residual[which] = linear[which] - kernel.product(self.beta, which)
 
     def doubtful(self, errors: Array, width: float) -> Array:
         """Which residuals, given their errors, may be within `width` of an extreme."""
