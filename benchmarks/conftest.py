@@ -8,13 +8,17 @@ from statistics import geometric_mean, median
 import pytest
 
 OURS = "fastkernel"
-SECONDS, MOST_ROUNDS = 12, 5  # a comparison takes as many rounds as fit
+SECONDS = 12  # a comparison takes as many rounds as fit, up to --rounds
 WARM_UP = 1  # seconds; a first round quicker than this is mostly warming up
 RACE = 0.8  # seconds; if one peer takes longer, the next must first keep up with it
 TURN = 0.05  # seconds; quicker calls are repeated to fill a turn
-SETTLE = 0.15  # seconds for the last side's idle threads to stop spinning
+SETTLE = 0.12  # seconds for the last side's idle threads to stop spinning
 
 results = defaultdict(dict)  # [table][case][side] = {"seconds": ..., check: text, ...}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rounds", type=int, default=5, help="most turns for a side, after its first")
 
 
 def _time(call, repeats=1):
@@ -46,7 +50,7 @@ def _ends_within(call, seconds):
 
 
 @pytest.fixture
-def compare(benchmark):
+def compare(benchmark, request):
     """compare(table, case, {side: call}) returns a dict for each side, to note its checks in.
 
     The sides take turns, so that a change in the machine's speed touches them all. Each one's
@@ -64,7 +68,7 @@ def compare(benchmark):
         repeats = {side: 1 + int(TURN / seconds) for side, seconds in first.items()}
         cost = sum(first.values())
         turns = {side: [] if cost < WARM_UP else [seconds] for side, seconds in first.items()}
-        rounds = min(int(SECONDS / cost), MOST_ROUNDS)
+        rounds = min(int(SECONDS / cost), request.config.getoption("rounds"))
 
         def peers_turn():
             for side in list(calls)[1:] if rounds else ():

@@ -37,8 +37,8 @@ def load(name):
 
 class Case(NamedTuple):
     dataset: str
-    C: float
-    gamma: float | str
+    C: float = 1
+    gamma: float | str = "scale"
     prepare: str = "dense"
     task: str | None = None
     rows: int | None = None  # a shuffled subset

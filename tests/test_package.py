@@ -23,7 +23,7 @@ SHOW = "import fastkernel; fastkernel.show_config()"
 def test_every_public_name_is_reachable():
     for name in fastkernel.__all__:
         assert getattr(fastkernel, name) is not None
-    for module in (fastkernel.kernels, fastkernel.svm):
+    for module in (fastkernel.kernels, *(getattr(fastkernel, name) for name in fastkernel._LAZY)):
         assert set(module.__all__) <= set(dir(fastkernel))
 
 

@@ -48,13 +48,16 @@ def test_fit_fork_predict():
         "SVC().fit(X, y % 4)",
         "SVC(C=100).fit(X, y % 150)",
         "gram_matvec(X, X, y)",
+        "fastkernel.SGDClassifier(tol=None).fit(X, y % 40)",
+        "fastkernel.KernelPerceptron().fit(X, y % 2)",
+        "fastkernel.LinearSVC(loss='hinge').fit(X, y % 40)",
     ],
 )
 def test_ctrl_c(call):
     # The signal comes from a Python thread, which also shows that the GIL is released.
     result = run_python(f"""
         import os, signal, threading, time
-        import numpy as np
+        import fastkernel, numpy as np
         from fastkernel import SVC, gram_matvec
 
         X, y = np.random.default_rng(0).normal(size=(150_000, 30)), np.arange(150_000)

@@ -173,3 +173,38 @@ def test_max_time_warns_and_keeps_a_useful_model(n_classes):
 def test_an_ample_max_time_changes_nothing():
     X, y = blobs(4500, 3)
     assert_same_bits(SVC(max_time=1e4).fit(X, y), SVC().fit(X, y))
+
+
+@pytest.mark.parametrize("features", [4, 30])
+def test_a_model_without_support_vectors(features):
+    X, y = blobs(n_features=features)
+    model = SVC(tol=2.5).fit(X, y)
+    assert model.support_vectors_.shape == (0, features)
+    assert_array_equal(model.decision_function(X), model.intercept_[0])
+
+
+def test_large_batches_are_checked_and_exact_too():
+    X, y = blobs(2000, shift=1.0, n_features=30)
+    with pytest.raises(ValueError, match="negative"):
+        SVC(kernel="chi2", gamma=0.01).fit(np.abs(X[::3]), y[::3]).predict(X)
+    model = SVC(C=1e-37).fit(X, y)
+    assert_array_equal(model.predict(X), model.decision_function(X) > 0)
+
+
+def test_bounds_that_underflow_are_refused():
+    X, y = blobs(n_classes=3)
+    with pytest.raises(ValueError, match="underflows"):
+        SVC(C=1e-200).fit(X, y, np.where(y == 2, 1e-200, 1))
+
+
+@pytest.mark.parametrize("kind", ["rounded to indefinite", "zero diagonal"])
+def test_ill_conditioned_matrices_that_are_not_positive_definite(kind):
+    X, y = blobs(shift=1.5)
+    rounded = (100 * X).astype(np.float32)
+    K = (
+        -1e5 * ((X[:, None] - X) ** 2).sum(axis=2)
+        if kind == "zero diagonal"
+        else rounded @ rounded.T
+    )
+    model = SVC(C=100, kernel="precomputed", max_iter=300_000).fit(K, y)
+    assert_optimal(model, np.arange(120)[:, None], y, lambda a, b: K[a, b.T].astype(float))

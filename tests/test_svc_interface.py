@@ -10,7 +10,6 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastkernel import SVC, rbf_kernel
 
@@ -18,15 +17,7 @@ from .helpers import blobs, counts
 from .reference import dense
 
 
-@parametrize_with_checks([SVC(), SVC(kernel="linear"), SVC(kernel="precomputed")])
-@pytest.mark.filterwarnings("ignore")
-def test_check_estimator(estimator, check):
-    if "sample_weight_equivalence" in check.func.__name__:
-        estimator = type(estimator)(**estimator.get_params() | {"tol": 1e-10})
-    check(estimator)
-
-
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize(
     "params",

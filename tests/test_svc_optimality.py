@@ -55,7 +55,7 @@ def test_each_path_is_optimal_and_reports_truly(path):
     X, y = data()
     model = SVC(gamma=gamma, **params).fit(X, y)
     found = assert_optimal(model, X, y, quick_rbf(gamma))
-    assert_allclose(model.margin_, found.margin, 1e-3)
+    assert_allclose(model.margin_, found.margin, 1e-8)
     assert_allclose(model.duality_gap_, found.duality_gap, 0.02, 1e-7)
     assert (model.duality_gap_ < 1e-2 * np.abs(found.objective)).all()
 

@@ -10,11 +10,22 @@ from ._config import show_config
 from .kernels import *  # noqa: F403
 
 if TYPE_CHECKING:
+    from . import approximation as approximation
+    from . import linear as linear
+    from . import perceptron as perceptron
     from . import svm as svm
-    from .svm import SVC as SVC
+    from .approximation import *  # noqa: F403
+    from .linear import *  # noqa: F403
+    from .perceptron import *  # noqa: F403
+    from .svm import *  # noqa: F403
 
 # These import scikit-learn, which takes a second, so they load when first used.
-_LAZY = {"svm": ["SVC"]}
+_LAZY = {
+    "approximation": ["Nystroem", "RandomFourierFeatures"],
+    "linear": ["LinearSVC", "LinearSVR", "SGDClassifier"],
+    "perceptron": ["KernelPerceptron", "Perceptron"],
+    "svm": ["SVC"],
+}
 
 __all__ = ["kernels", "serving", "show_config"]
 __all__ += kernels.__all__

@@ -9,11 +9,12 @@ from sklearn.utils.validation import validate_data
 from ._checks import check_number, check_option
 from ._core import Array, Rows
 from ._validation import check_features
-from .kernels import Kernel
+from .kernels import Kernel, Linear
 from .kernels._builtin import NAMES, check_kernel, parameters_of
 from .kernels._computed import ComputedOperator
 from .kernels._data import as_rows, check_rows, chunks, prefers_sparse
 from .kernels._gram import is_function
+from .kernels._linear import LinearOperator
 from .kernels._operator import Operator
 from .kernels._supplied import CallableOperator, StoredOperator, as_items
 
@@ -31,12 +32,16 @@ def check_kernel_parameters(estimator: Any) -> None:
         check_number("gamma", estimator.gamma, at_least=0)
 
 
-def check_input(estimator: Any, X: Any, *, reset: bool) -> Any:
-    """X as the estimator's kernel takes it: a matrix, or any collection for a function."""
-    if not is_function(estimator.kernel):
+def check_input(estimator: Any, X: Any, fitted: Operator | None = None) -> Any:
+    """X as the kernel takes it: a matrix, or any collection for a function."""
+    reset = fitted is None
+    if not (is_function(estimator.kernel) if reset else isinstance(fitted, CallableOperator)):
         return check_features(estimator, X, reset=reset)
     if len(getattr(X, "shape", ())) == 2:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
+    elif reset:
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(estimator).pop(name, None)
     return as_items(X)
 
 
@@ -68,43 +73,58 @@ def _variances(data: Rows, weights: Array) -> tuple[float, float]:
     return float(within) / d, float(between) / d
 
 
-def _scale_gamma(data: Rows, sample_weight: Array | None, distances: bool) -> float:
-    weights = np.ones(len(data.norms)) if sample_weight is None else sample_weight
+def scale_gamma(data: Rows, sample_weight: Array | None, distances: bool) -> float:
+    weights = (
+        np.ones(len(data.norms)) if sample_weight is None else sample_weight / sample_weight.max()
+    )
     within, between = _variances(data, weights / weights.sum())
     if within + between == 0:
         return 1.0
     gamma = 1 / (data.n_features * (within + between))
+    if not np.isfinite(gamma):
+        raise ValueError("X varies too little for gamma='scale' to fit in float64; rescale it")
     if distances and between > MEANS_DOMINATE * within > 0:
         warnings.warn(
             f"gamma='scale' is {gamma:.3g}, which is probably far too small: the differences "
             f"between column means make up {between / (within + between):.2%} of the variance "
             "that it is based on. Centre or standardise the columns of X, or set gamma.",
-            stacklevel=5,
+            stacklevel=6,
         )
     return gamma
 
 
-def bind(
-    estimator: Any, X: Any, sample_weight: Array | None, threads: int
-) -> tuple[Operator, float]:
-    """The operator on the checked training data, and the value that `gamma` stands for."""
+def _resolve(estimator: Any, data: Rows, sample_weight: Array | None) -> tuple[Kernel, float]:
+    """The estimator's built-in kernel as an object, and the value that `gamma` stands for."""
     kernel, gamma = estimator.kernel, 0.0
-    if is_function(kernel):
-        return CallableOperator(kernel, X), gamma
-    if kernel == "precomputed":
-        return StoredOperator.from_user(X, threads), gamma
+    if isinstance(kernel, Kernel):
+        return kernel, gamma
+    names = parameters_of(kernel)
+    if not isinstance(estimator.gamma, str):
+        gamma = estimator.gamma
+    elif estimator.gamma == "auto":
+        gamma = 1 / data.n_features
+    elif "gamma" in names:
+        gamma = scale_gamma(data, sample_weight, "coef0" not in names)
+    values = {"gamma": gamma, "degree": estimator.degree, "coef0": estimator.coef0}
+    return NAMES[kernel](**{name: values[name] for name in names}), gamma
+
+
+def bind(
+    estimator: Any, X: Any, sample_weight: Array | None, threads: int, *, svm: bool
+) -> tuple[Operator, float]:
+    """The operator on the checked training data, and the value that `gamma` stands for.
+
+    An `svm` needs a symmetric kernel, and has a free intercept.
+    """
+    if is_function(estimator.kernel):
+        return CallableOperator(estimator.kernel, X), 0.0
+    if estimator.kernel == "precomputed":
+        return StoredOperator.from_user(X, threads, symmetric=svm), 0.0
     data = as_rows(X, np.float64, prefers_sparse(X))
     check_rows(data, "X")
-    if not isinstance(kernel, Kernel):
-        names = parameters_of(kernel)
-        if not isinstance(estimator.gamma, str):
-            gamma = estimator.gamma
-        elif estimator.gamma == "auto":
-            gamma = 1 / data.n_features
-        elif "gamma" in names:
-            gamma = _scale_gamma(data, sample_weight, "coef0" not in names)
-        values = {"gamma": gamma, "degree": estimator.degree, "coef0": estimator.coef0}
-        kernel = NAMES[kernel](**{name: values[name] for name in names})
+    kernel, gamma = _resolve(estimator, data, sample_weight)
+    if svm and kernel == Linear():
+        return LinearOperator(data, threads), gamma
     operator = ComputedOperator(kernel.steps(), data, threads)
     operator.check("X")
     return operator, gamma

@@ -1,4 +1,4 @@
-"""Checks of scalar parameters, with errors that name the parameter."""
+"""Checks of parameters and sizes, with errors that name the cause."""
 
 import math
 from collections.abc import Collection
@@ -6,6 +6,8 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+
+from ._core.threads import usable_memory
 
 
 def check_number(
@@ -39,3 +41,9 @@ def check_option(name: str, value: Any, options: Collection[Any]) -> None:
 def check_flag(name: str, value: Any) -> None:
     if not isinstance(value, (Integral, np.bool_)) or value not in (0, 1):
         raise ValueError(f"{name} must be True or False, got {value!r}")
+
+
+def check_memory(needed: float, what: str, advice: str) -> None:
+    if needed > (usable := usable_memory()):
+        size = f"{needed / 1e9:.3g} GB" if needed < 1e300 else "more memory than can be counted"
+        raise MemoryError(f"{what} needs {size}, and there are {usable / 1e9:.3g} GB. {advice}")

@@ -1,5 +1,6 @@
 """The progress bar that `verbose` turns on."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Lock
@@ -11,7 +12,7 @@ FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
 def progress_bar(
     verbose: int, title: str, total: float
 ) -> Iterator[Callable[[float, float], None] | None]:
-    """Yields a function of the work newly done and the current gap, or None if not verbose."""
+    """If verbose, yields a function of the work newly done and the gap (NaN for none)."""
     if not verbose:
         yield None
         return
@@ -22,7 +23,8 @@ def progress_bar(
 
         def report(done: float, gap: float) -> None:
             with lock:
-                bar.set_postfix_str(f"gap {gap:.2g}", refresh=False)
+                bar.set_postfix_str("" if math.isnan(gap) else f"gap {gap:.2g}", refresh=False)
                 bar.update(min(done, total - bar.n))
 
         yield report
+        bar.update(total - bar.n)

@@ -2,14 +2,20 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from numbers import Integral
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import assert_all_finite, column_or_1d, validate_data
+from sklearn.utils.validation import (
+    assert_all_finite,
+    check_random_state,
+    column_or_1d,
+    validate_data,
+)
 
 from ._core import Array
-from .kernels._data import Matrix, as_matrix, check_finite, is_sparse
+from .kernels._data import MAX_NORM, Matrix, as_matrix, check_finite, is_sparse
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -46,8 +52,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     return as_matrix(validate_data(estimator, X, reset=reset))
 
 
-def check_labels(estimator: Any, y: Any, n_samples: int) -> tuple[Array, Array]:
-    """The sorted classes, and each row's position among them."""
+def _as_column(estimator: Any, y: Any, n_samples: int) -> Array:
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
@@ -56,6 +61,12 @@ def check_labels(estimator: Any, y: Any, n_samples: int) -> tuple[Array, Array]:
         y = column_or_1d(y, warn=True)
     if len(y) != n_samples:
         raise ValueError(f"X and y have inconsistent numbers of samples: {n_samples} and {len(y)}")
+    return y
+
+
+def check_labels(estimator: Any, y: Any, n_samples: int) -> tuple[Array, Array]:
+    """The sorted classes, and each row's position among them."""
+    y = _as_column(estimator, y, n_samples)
     if y.dtype.kind == "f":
         check_finite(y, "y")
     if y.dtype.kind not in "biuU" and not (y.dtype.kind == "f" and (y == np.rint(y)).all()):
@@ -68,6 +79,14 @@ def check_labels(estimator: Any, y: Any, n_samples: int) -> tuple[Array, Array]:
             "target, or a column of identifiers?"
         )
     return classes, np.searchsorted(classes, y)
+
+
+def check_targets(estimator: Any, y: Any, n_samples: int) -> Array:
+    targets = np.asarray(_as_column(estimator, y, n_samples), np.float64)
+    check_finite(targets, "y")
+    if np.abs(targets).max() > MAX_NORM**0.5:
+        raise ValueError("y contains values too large to square in float64; rescale it")
+    return targets
 
 
 def _check_weights(weights: Array, name: str) -> None:
@@ -109,3 +128,76 @@ def class_weights(class_weight: Any, classes: Array, totals: Array) -> Array:
     weights = np.array([class_weight.get(label, 1) for label in labels], np.float64)
     _check_weights(weights, "class_weight")
     return weights
+
+
+class Labelled(NamedTuple):
+    """The classes that have any weight, and the rows in terms of them."""
+
+    classes: Array
+    class_weights: Array
+    labels: Array  # −1 for a row of no weight
+    sample_weight: Array | None
+
+    def weights(self) -> Array:
+        """Each row's sample weight times its class's."""
+        weights = np.append(self.class_weights, 0)[self.labels]
+        return weights if self.sample_weight is None else weights * self.sample_weight
+
+
+def check_classes(estimator: Any, y: Any, sample_weight: Any, n_samples: int) -> Labelled:
+    classes, labels = check_labels(estimator, y, n_samples)
+    sample_weight = check_sample_weight(sample_weight, n_samples)
+    totals = np.bincount(labels, sample_weight)
+    multipliers = class_weights(estimator.class_weight, classes, totals)
+    present = totals * multipliers > 0
+    if present.sum() < 2:
+        raise ValueError(
+            f"The number of classes has to be greater than one; got {present.sum()} class"
+            + ("" if present.all() else " with non-zero weight")
+        )
+    if not present.all():
+        labels = np.where(present, present.cumsum() - 1, -1)[labels]
+    if sample_weight is not None:
+        labels[sample_weight == 0] = -1
+    return Labelled(classes[present], multipliers[present], labels, sample_weight)
+
+
+def check_batch(
+    estimator: Any, y: Any, classes: Any, sample_weight: Any, n_samples: int
+) -> Labelled:
+    """A batch of a stream, in terms of all the stream's classes."""
+    known = getattr(estimator, "classes_", None)
+    if classes is None and known is None:
+        raise ValueError("classes must be passed on the first call to partial_fit")
+    classes = known if classes is None else np.unique(classes)
+    if known is not None and not np.array_equal(classes, known):
+        raise ValueError(f"classes={classes} is not the same as on the last call: {known}")
+    if len(classes) < 2:
+        raise ValueError(
+            f"The number of classes has to be greater than one; got {len(classes)} class"
+        )
+    if isinstance(estimator.class_weight, str):
+        raise ValueError(
+            f"class_weight={estimator.class_weight!r} is not supported for partial_fit, which "
+            "cannot know the classes' frequencies. Pass a dict."
+        )
+    seen, labels = check_labels(estimator, y, n_samples)
+    if not np.isin(seen, classes).all():
+        raise ValueError(f"y has labels that are not in classes: {seen[~np.isin(seen, classes)]}")
+    labels = np.searchsorted(classes, seen)[labels]
+    multipliers = class_weights(estimator.class_weight, classes, np.ones(len(classes)))
+    if (sample_weight := check_sample_weight(sample_weight, n_samples)) is not None:
+        labels[sample_weight == 0] = -1
+    return Labelled(classes, multipliers, labels, sample_weight)
+
+
+def seed_of(random_state: Any) -> int:
+    """An integer seed from None, an integer or a RandomState."""
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def one_against_rest(n_classes: int) -> Array:
+    """The class that each binary problem tells from the rest."""
+    return np.arange(n_classes) if n_classes > 2 else np.array([1])

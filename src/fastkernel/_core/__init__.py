@@ -2,7 +2,7 @@
 
 from .backend import engine
 from .program import Function, Metric, Step
-from .structures import CAN_FALL, CAN_RISE, ROW_PADDING, Array, Rows, Source, Weights
+from .structures import CAN_FALL, CAN_RISE, ROW_PADDING, Array, Column, Rows, Source, Weights
 from .threads import thread_count, threads_for
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "CAN_RISE",
     "ROW_PADDING",
     "Array",
+    "Column",
     "Function",
     "Metric",
     "Rows",

@@ -1,5 +1,6 @@
 """The plain arrays that cross into the engines."""
 
+from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
@@ -8,6 +9,19 @@ Array: TypeAlias = NDArray[Any]
 
 CAN_RISE, CAN_FALL = 1, 2
 ROW_PADDING = 16  # lanes of the widest vector
+
+
+class Column(IntEnum):
+    """The columns of the table of coordinate descent. A row of it fills a cache line."""
+
+    BETA = 0
+    LINEAR = 1
+    RIDGE = 2
+    LOWER = 3
+    UPPER = 4
+    EXTRA = 5
+    CURVATURE = 6  # positive
+    UNUSED = 7
 
 
 class Rows(NamedTuple):

@@ -1,4 +1,4 @@
-"""How many threads to use."""
+"""How many threads, and how much memory, this process may use."""
 
 import os
 from functools import cache
@@ -30,6 +30,17 @@ def _quota() -> float:
         _read(f"/sys/fs/cgroup/cpu/cpu.cfs_{name}_us").strip() for name in ("quota", "period")
     ]
     return int(words[0]) / int(words[1]) if words[0].isdigit() else float("inf")
+
+
+def usable_memory() -> float:
+    """Bytes that the machine has, or that the container allows."""
+    files = ("memory.max", "memory/memory.limit_in_bytes")
+    limits = [
+        int(text) for name in files if (text := _read(f"/sys/fs/cgroup/{name}").strip()).isdigit()
+    ]
+    if hasattr(os, "sysconf"):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    return min(limits, default=2**40)
 
 
 def usable_cores() -> int:

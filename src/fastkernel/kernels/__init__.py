@@ -15,6 +15,7 @@ from ._builtin import (
     Sigmoid,
 )
 from ._gram import gram, gram_matvec
+from ._mercer import MercerResult, check_mercer
 from ._pairwise import (
     additive_chi2_kernel,
     chi2_kernel,
@@ -37,12 +38,14 @@ __all__ = [
     "Laplacian",
     "Linear",
     "Matern",
+    "MercerResult",
     "Polynomial",
     "Product",
     "Scaled",
     "Sigmoid",
     "Sum",
     "additive_chi2_kernel",
+    "check_mercer",
     "chi2_kernel",
     "cosine_similarity",
     "gram",

@@ -4,8 +4,9 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from .._checks import check_number, check_option
-from .._core import Function, Metric, Step
+from .._core import Array, Function, Metric, Step
 from ._base import Kernel
+from ._monomials import monomials
 
 # Widths whose inverse fourth power is still a float64.
 _WIDTHS: dict[str, Any] = {"at_least": 1e-75, "at_most": 1e75}
@@ -37,6 +38,11 @@ class Polynomial(Kernel):
         check_number("gamma", self.gamma, at_least=0)
         check_number("coef0", self.coef0)
         return [Step(Function.POWER, Metric.DOT, self.gamma, self.coef0, self.degree)]
+
+    def feature_map(self, X: Any) -> Array:
+        """The explicit features φ(x), with φ(x)·φ(y) equal to the kernel: weighted monomials."""
+        self.steps()
+        return monomials(X, self.degree, self.gamma, self.coef0)
 
 
 @dataclass

@@ -25,7 +25,7 @@ SINGLE_RANGE = 1e20  # float32 squares and sums stay normal for sizes within thi
 _SHIFT_INVARIANT = (Metric.SQUARED, Metric.ABSOLUTE)
 
 
-def _within_single_range(values: Any) -> bool:
+def within_single_range(values: Any) -> bool:
     sizes = np.abs(values)
     return bool(((sizes < SINGLE_RANGE) & ((sizes > 1 / SINGLE_RANGE) | (sizes == 0))).all())
 
@@ -60,7 +60,7 @@ class ComputedOperator(Operator):
         return self.__dict__ | {"_single": None}
 
     def __copy__(self) -> ComputedOperator:
-        twin = object.__new__(ComputedOperator)
+        twin = object.__new__(type(self))
         twin.__dict__.update(self.__dict__)
         return twin
 
@@ -79,15 +79,17 @@ class ComputedOperator(Operator):
     def in_range(self) -> bool:
         norms = np.concatenate([self.left.norms, self.right.norms])
         largest = norms.max(keepdims=True)
+        if Metric.CHI_SQUARED in self.metrics and self.right.values.min(initial=0) < 0:
+            return False
         if Metric.COSINE in self.metrics:  # it magnifies the shortest rows, even underflowed ones
             vanished = (to_matrix(side)[side.norms == 0] for side in (self.left, self.right))
-            if not _within_single_range(norms) or any(abs(rows).sum() for rows in vanished):
+            if not within_single_range(norms) or any(abs(rows).sum() for rows in vanished):
                 return False
         return (
-            _within_single_range(largest)
-            and _within_single_range(self.program)
+            within_single_range(largest)
+            and within_single_range(self.program)
             and all(  # every intermediate result, too
-                _within_single_range(self._bounds(largest, end + 1).size)
+                within_single_range(self._bounds(largest, end + 1).size)
                 for end in range(len(self.plan))
             )
         )

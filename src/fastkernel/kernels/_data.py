@@ -14,6 +14,8 @@ Matrix: TypeAlias = Any  # a 2-D array of numbers, or a canonical CSR array
 SPARSE_DENSITY = 0.3
 SPARSE_FEATURES = 24
 CHUNK_VALUES = 1 << 18  # temporaries of this size stay in cache
+OFFSET_ROWS = 200  # enough to tell an offset, which need not be removed exactly
+OFFSET_SHARE = 0.99  # of the mean square: a mean of ten standard deviations
 MAX_FEATURES = 2**31 - 1
 MAX_NORM = 1e300  # so that the sum of two squared lengths is finite
 
@@ -37,10 +39,13 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
     if is_sparse(X):
         from scipy.sparse import csr_array
 
-        X = csr_array(X.tocsr(copy=True))
+        X = X.tocsr()
+        X = csr_array((X.data, X.indices, X.indptr), X.shape)  # shares the arrays, but no flags
         X.check_format()
-        X.sum_duplicates()
-        X.eliminate_zeros()
+        if not (X.has_canonical_format and X.data.all()):
+            X = X.copy()
+            X.sum_duplicates()
+            X.eliminate_zeros()
     elif X.dtype.kind == "O":
         try:
             X = X.astype(np.float64)
@@ -57,7 +62,7 @@ def chunks(n_rows: int, row_size: int, size: int = CHUNK_VALUES) -> list[slice]:
 
 def prefers_sparse(X: Matrix) -> bool:
     n, d = X.shape
-    if d < SPARSE_FEATURES:
+    if d < SPARSE_FEATURES or n == 0:
         return False
     allowed = SPARSE_DENSITY * n * d
     if is_sparse(X):
@@ -120,6 +125,26 @@ def to_matrix(rows: Rows) -> Matrix:
     narrow = len(rows.values) <= np.iinfo(np.int32).max
     indptr = rows.indptr.astype(np.int32) if narrow else rows.indptr
     return csr_array((rows.values, rows.indices, indptr), (len(rows.norms), rows.n_features))
+
+
+def without_offsets(rows: Rows) -> tuple[Rows, Array | None]:
+    """Centre the columns whose mean dwarfs their spread. Returns the centre, if there are any.
+
+    Such columns have few zeros, so sparse data stays sparse.
+    """
+    X, n = to_matrix(rows), len(rows.norms)
+    sample = X[:: max(1, n // OFFSET_ROWS)]
+    means = sample.sum(axis=0) / sample.shape[0]
+    squares = (sample * sample).sum(axis=0) / sample.shape[0]
+    offset = np.flatnonzero(means * means > OFFSET_SHARE * squares)
+    if not len(offset):
+        return rows, None
+    centre = np.zeros(rows.n_features)
+    centre[offset] = means[offset]
+    if rows.indptr is None:
+        return as_rows(X, np.float64, False, centre), centre
+    parts = np.tile(means[offset], n), np.tile(offset, n), np.arange(n + 1) * len(offset)
+    return as_rows(X - type(X)(parts, X.shape), np.float64, True), centre
 
 
 def check_finite(values: Array, name: str) -> None:

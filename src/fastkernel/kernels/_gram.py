@@ -9,7 +9,7 @@ import numpy as np
 from .._core import Array, Function, Weights, thread_count
 from ._base import Kernel
 from ._builtin import NAMES, check_kernel, parameters_of
-from ._computed import ComputedOperator
+from ._computed import ComputedOperator, within_single_range
 from ._data import Matrix, as_matrix, as_rows, check_finite, chunks, is_sparse, prefers_sparse
 from ._operator import Operator
 from ._supplied import CallableOperator, StoredColumns, as_items, count, take
@@ -45,7 +45,7 @@ def multiply(basis: Operator, data: Any, weights: Weights, name: str = "X") -> A
     return out
 
 
-def _resolve(kernel: KernelLike, params: dict[str, Any], X: Any) -> KernelLike:
+def resolve(kernel: KernelLike, params: dict[str, Any], X: Any) -> KernelLike:
     """Apply the parameters, with the defaults of `sklearn.metrics.pairwise`."""
     check_kernel(kernel)
     if not isinstance(kernel, (str, Kernel)):
@@ -107,7 +107,7 @@ def gram(
         float32 if both inputs are, and float64 otherwise.
     """
     X, Y = _inputs(kernel, X, Y)
-    kernel, threads = _resolve(kernel, params, X), thread_count(n_jobs)
+    kernel, threads = resolve(kernel, params, X), thread_count(n_jobs)
     rows = np.arange(count(X))
     columns = rows if Y is X else np.arange(count(Y))
     if isinstance(kernel, str):
@@ -133,12 +133,12 @@ def gram_matvec(
     The other parameters are those of `gram`.
     """
     X, Y = _inputs(kernel, X, Y)
-    kernel, threads = _resolve(kernel, params, X), thread_count(n_jobs)
+    kernel, threads = resolve(kernel, params, X), thread_count(n_jobs)
     v = v.toarray() if is_sparse(v) else np.asarray(v)
     n = X.shape[1] if isinstance(kernel, str) else count(Y)
     if v.ndim not in (1, 2) or len(v) != n:
         raise ValueError(f"v must have shape ({n},) or ({n}, k), got {v.shape}")
-    columns = as_matrix(v.reshape(n, -1), "v")
+    columns = as_matrix(v[:, None] if v.ndim == 1 else v, "v")
     values, k = np.require(columns, np.float64, ["C", "A"]).reshape(-1), columns.shape[1]
     check_finite(values, "v")
     weights = Weights(values)
@@ -148,7 +148,8 @@ def gram_matvec(
 
     if isinstance(kernel, Kernel):
         single = X.dtype == Y.dtype == v.dtype == np.float32
-        operator = _bind(kernel, {"Y": Y, "X": X}, single, threads)
+        in_range = single and within_single_range(np.abs(values).max())
+        operator = _bind(kernel, {"Y": Y, "X": X}, in_range, threads)
         result = operator.matmat(np.arange(n), weights, np.arange(count(X)))
         _check_defined(kernel, result)
         result = result.astype(np.float32) if single else result

@@ -23,6 +23,7 @@ class Operator(ABC):
     dtype: np.dtype[Any] = np.dtype(np.float64)
     threads: int = 1
     rows_at_once: int = 1  # fewer whole rows than this take as long as this many
+    factored: bool = False  # whether a product costs far less than its kernel values
     stored: bool = False  # whether the values are already in memory
     concurrent: bool = True  # whether several threads may use it at once
 

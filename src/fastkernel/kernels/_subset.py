@@ -39,7 +39,8 @@ class Subset:
     def product(self, beta: Array, columns: Array) -> Array:
         """(beta @ K)[columns]."""
         support, inner = beta.nonzero()[0], beta[columns] != 0
-        if self.cached or self.operator.cost < 2 * CACHE_COST or not inner.any():
+        cheap = self.cached or self.operator.factored or self.operator.cost < 2 * CACHE_COST
+        if cheap or not inner.any():
             return self.matvec(support, beta[support], columns)
         both, out = columns[inner], np.empty(len(columns))
         rest = np.setdiff1d(support, both, assume_unique=True)
@@ -125,7 +126,11 @@ class CachedSubset(Subset):
 
 def cache_demand(operator: Operator, size: int) -> int:
     """Bytes with which a subset of this size never evicts a row."""
-    return size * size * operator.dtype.itemsize if operator.cost > CACHE_COST else 0
+    return (
+        size * size * operator.dtype.itemsize
+        if operator.cost > CACHE_COST and not operator.factored
+        else 0
+    )
 
 
 def subset_of(operator: Operator, rows: Array, memory: float) -> Subset:

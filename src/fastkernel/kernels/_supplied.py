@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -59,13 +60,16 @@ class StoredOperator(Operator):
         self.dtype = matrix.dtype
 
     @classmethod
-    def from_user(cls, matrix: Any, threads: int) -> StoredOperator:
+    def from_user(cls, matrix: Any, threads: int, symmetric: bool = True) -> StoredOperator:
         if is_sparse(matrix):
             raise TypeError("Sparse precomputed kernels are not supported")
         matrix = _dense(matrix)
         if matrix.shape[0] != matrix.shape[1]:
             check_finite(matrix, "X")
             raise ValueError(f"A precomputed kernel must be a square matrix, got {matrix.shape}")
+        if not symmetric:  # a row of the user's holds one item's values against all the others
+            check_finite(matrix, "X")
+            return cls(np.ascontiguousarray(matrix.T), threads)
         _check_symmetric(matrix, "The precomputed kernel X")
         return cls(matrix, threads)
 
@@ -145,6 +149,18 @@ def take(items: Any, rows: Array | slice) -> Any:
     if isinstance(items, list) and not isinstance(rows, slice):
         return [items[row] for row in rows]
     return getattr(items, "iloc", items)[rows]
+
+
+def joined(first: Any, second: Any) -> Any:
+    """Two collections end to end, in the container of the first."""
+    if is_sparse(first) or is_sparse(second):
+        from scipy.sparse import csr_array, vstack
+
+        both = vstack([csr_array(first), csr_array(second)], "csr")
+        return type(first)(both) if is_sparse(first) else both
+    if hasattr(first, "iloc"):
+        return import_module("pandas").concat([first, second])
+    return [*first, *second] if isinstance(first, list) else np.concatenate([first, second])
 
 
 class CallableOperator(Operator):

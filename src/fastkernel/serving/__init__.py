@@ -1,6 +1,7 @@
 """Fitted models. All prediction goes through here, and nothing here imports scikit-learn."""
 
-from ._expansion import Expansion
+from ._expansion import Expansion, expansion_of
+from ._linear import linear_labels, linear_scores
 from ._one_against_one import OneAgainstOne
 
-__all__ = ["Expansion", "OneAgainstOne"]
+__all__ = ["Expansion", "OneAgainstOne", "expansion_of", "linear_labels", "linear_scores"]

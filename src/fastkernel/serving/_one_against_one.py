@@ -20,12 +20,6 @@ class OneAgainstOne:
     expansion: Expansion
     classes: Array
 
-    def pair_scores(self, X: Any, threads: int = 1) -> Array:
-        out = np.empty((count(X), len(self.expansion.intercept)))
-        for part, batch in self.expansion.batches(X):
-            out[part] = self.expansion.scores(batch, threads)
-        return out
-
     def class_scores(self, X: Any, threads: int = 1) -> Array:
         """Each class's votes, plus its summed scores squashed to within ±1/3 to break ties."""
         n_classes = len(self.classes)

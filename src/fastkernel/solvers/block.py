@@ -1,5 +1,6 @@
 """The problem on one working set, whose kernel values are all at hand."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,13 @@ from .._core import ROW_PADDING, Array, engine
 
 STEPS_PER_VARIABLE = 8  # SMO that needs more than this is crawling
 NEWTON_ROUNDS = 4
+
+
+def row_lengths(diagonal: Array, some_rows: Callable[[], Array]) -> Array:
+    """About the root of each row's largest value: √K[i, i], unless the kernel is indefinite."""
+    if diagonal.min() <= 0:
+        diagonal = np.where(diagonal > 0, diagonal, np.abs(some_rows()).max(axis=0))
+    return np.sqrt(diagonal, dtype=np.float64)
 
 
 @dataclass
@@ -21,7 +29,7 @@ class Block:
 
     def floor(self) -> float:
         """About how far rounding moves a residual, given the size of these variables."""
-        lengths = np.sqrt(np.abs(self.kernel.diagonal()), dtype=np.float64)
+        lengths = row_lengths(self.kernel.diagonal(), lambda: self.kernel[[0, -1]])
         terms = np.abs(self.beta) * lengths
         scale = terms.sum() * lengths[terms > 0].max(initial=0)
         return float(np.finfo(self.kernel.dtype).eps * scale + 1e-15 * np.abs(self.residual).min())
@@ -60,16 +68,17 @@ class Block:
         core = engine()
         rows = self.kernel[free].astype(np.float64)
         hessian = np.ascontiguousarray(rows[:, free])
-        scale = np.abs(hessian.diagonal()).max()
+        scale, means = np.abs(hessian).max(), hessian.mean(axis=0)
         ridge = np.finfo(self.kernel.dtype).eps * scale * len(free) ** 0.5 * 4
-        for attempt in (1, 100):
-            # A constant adds nothing while Σβ is fixed, and makes the factor kinder to that sum.
-            factor = hessian + scale
-            factor.flat[:: len(free) + 1] += ridge * attempt
-            if core.cholesky(factor):
+        # While Σβ is fixed, only the centred matrix counts. The constant fills its null space.
+        centred = hessian - means - means[:, None] + (means.mean() + scale)
+        for damping in (ridge, 100 * ridge, 1e-7 * scale, 1e-5 * scale, 1e-3 * scale):
+            factor = centred.copy()  # a supplied matrix may have been rounded to indefinite
+            factor.flat[:: len(free) + 1] += damping
+            if damping >= ridge and core.cholesky(factor):
                 break
         else:
-            return  # an indefinite kernel
+            return
 
         beta, lower, upper = self.beta[free], self.lower[free], self.upper[free]
         g, moving = self.residual[free], np.ones(len(free))
@@ -90,7 +99,7 @@ class Block:
             room = np.full(len(free), np.inf)
             np.divide(bound - beta, direction, out=room, where=direction != 0)
             first = room.argmin()
-            length = min(descent / curvature if curvature > 0 else 1.0, room[first])
+            length = min(descent / curvature if curvature > 0 else 1e6, room[first])
             beta = np.clip(beta + length * direction, lower, upper)
             g -= length * bend
             if length < room[first]:

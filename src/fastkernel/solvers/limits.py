@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from threading import Event
 from time import perf_counter
 
 import numpy as np
@@ -22,7 +23,7 @@ class Settings:
     deadline: float = math.inf  # on the clock of perf_counter
     # Called with the problems' worth of work newly done, and the latest gap.
     progress: Callable[[float, float], None] | None = None
-    cancelled: bool = False
+    cancelled: Event = field(default_factory=Event)
 
 
 @dataclass
@@ -56,7 +57,7 @@ class Run:
     def must_stop(self, active: int, n_support: Callable[[], int]) -> bool:
         if self.steps_left <= 0:
             self.stopped = Status.MAX_ITER
-        elif self.settings.cancelled:
+        elif self.settings.cancelled.is_set():
             self.stopped = Status.MAX_TIME
         elif self.deadline < math.inf:
             # The rows set aside need their residuals before the gap can be told: leave time.

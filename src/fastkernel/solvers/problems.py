@@ -68,3 +68,4 @@ class Solutions:
     intercept: Array  # the multiplier of the constraint on Σβ
     noise: Array  # what float64 rounding can add to the gap
     status: Array
+    rounded: Array  # whether residuals far from the intercept are only as good as float32

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._core import Array
-from .limits import Settings
 
 Result = TypeVar("Result")
 
 
 def side_by_side(
-    work: Callable[..., Result], *arguments: Iterable[Any], workers: int, settings: Settings
+    work: Callable[..., Result], *arguments: Iterable[Any], workers: int, cancelled: Event
 ) -> list[Result]:
     """`map` on threads. After an error or Ctrl-C it returns at once, and tells them to stop."""
     if workers == 1:
@@ -23,10 +23,10 @@ def side_by_side(
     try:
         return list(pool.map(work, *arguments))
     except BaseException:
-        settings.cancelled = True
+        cancelled.set()
         raise
     finally:
-        pool.shutdown(wait=not settings.cancelled, cancel_futures=True)
+        pool.shutdown(wait=not cancelled.is_set(), cancel_futures=True)
 
 
 def within_time(
@@ -35,7 +35,7 @@ def within_time(
     sizes: Array,
     deadline: float,
     workers: int,
-    settings: Settings,
+    cancelled: Event,
 ) -> Array:
     """Call solve(k, its deadline) for each k in the queue. Returns those that ran out of time.
 
@@ -49,7 +49,7 @@ def within_time(
     queue = queue[np.argsort(-sizes[queue], kind="stable")]
     for _ in range(min(len(queue), 2)):
         shares = sizes[queue] / np.cumsum(sizes[queue][::-1])[::-1]
-        finished = side_by_side(finishes, queue, shares, workers=workers, settings=settings)
+        finished = side_by_side(finishes, queue, shares, workers=workers, cancelled=cancelled)
         queue = queue[~np.array(finished, bool)]
         if not len(queue) or perf_counter() >= deadline:
             break

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 from time import perf_counter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .._core import ROW_PADDING, Array, engine, threads_for
 from ..kernels._operator import Operator
 from ..kernels._subset import cache_demand
 from ..kernels._supplied import StoredOperator
-from .block import STEPS_PER_VARIABLE
+from .block import STEPS_PER_VARIABLE, row_lengths
 from .driver import AIM, EPSILON, Problem, Search, solve_one
 from .limits import Run, Settings
 from .problems import Problems, Solutions, Status
@@ -29,6 +29,9 @@ ALWAYS_STORED = 1024  # rows; below this, finding out whether to store costs as 
 PILOT_SIZE = 256
 
 
+Starter: TypeAlias = Callable[[Problem, float], Array | None]  # the float is a deadline
+
+
 class Iterate(NamedTuple):
     """Where a batch stands."""
 
@@ -42,7 +45,8 @@ class Solver:
 
     def __init__(self, operator: Operator, rows: Array, settings: Settings) -> None:
         self.operator, self.rows, self.settings = operator, rows, settings
-        self.lengths = np.sqrt(np.abs(operator.diagonal(rows)))
+        ends = rows[[0, -1]]
+        self.lengths = row_lengths(operator.diagonal(rows), lambda: operator.block(ends, rows))
 
     @cached_property
     def search(self) -> Search | None:
@@ -85,8 +89,14 @@ class Solver:
             return
         settings.memory -= memory
 
-    def solve(self, problems: Problems, time_share: float = 1.0) -> Solutions:
-        """Solve from β = 0, within this share of the time that is left."""
+    def solve(
+        self, problems: Problems, time_share: float = 1.0, starter: Starter | None = None
+    ) -> Solutions:
+        """Solve within this share of the time that is left.
+
+        Problems start from β = 0. Those that the engine cannot finish alone get a new start from
+        `starter`, if there is one and it has one.
+        """
         now, settings = perf_counter(), self.settings
         deadline = now + (settings.deadline - now) * time_share
         at = Iterate(
@@ -104,8 +114,9 @@ class Solver:
                     settings.progress(int((~left).sum()), solutions.gap.max())
                 if not left.any():
                     return solutions
-            late = self._solve_large(problems, at, left.nonzero()[0], tried, deadline)
+            late = self._solve_large(problems, at, left.nonzero()[0], tried, deadline, starter)
             solutions = self._summarise(problems, at)
+            solutions.rounded[~tried] = not tried.all() and self.search is not None
         solutions.status[late[solutions.status[late] != Status.CONVERGED]] = Status.MAX_TIME
         return solutions
 
@@ -135,7 +146,13 @@ class Solver:
         return small
 
     def _solve_large(
-        self, problems: Problems, at: Iterate, queue: Array, tried: Array, deadline: float
+        self,
+        problems: Problems,
+        at: Iterate,
+        queue: Array,
+        tried: Array,
+        deadline: float,
+        starter: Starter | None,
     ) -> Array:
         """Run the driver on the queue's problems. Returns those that ran out of time."""
         workers = self._workers(problems.sizes[queue])
@@ -156,6 +173,8 @@ class Solver:
                 problems.upper[span],
                 self.lengths[positions],
             )
+            if starter and not run.values and (start := starter(problem, own_deadline)) is not None:
+                at.beta[span] = start
             with np.errstate(all="ignore"):
                 at.residual[span] = solve_one(
                     problem, at.beta[span], exact, None if tried[k] else search, run
@@ -164,7 +183,7 @@ class Solver:
             run.finish()
             return run.stopped != Status.MAX_TIME
 
-        return within_time(solve, queue, problems.sizes, deadline, workers, self.settings)
+        return within_time(solve, queue, problems.sizes, deadline, workers, self.settings.cancelled)
 
     def _workers(self, sizes: Array) -> int:
         """How many problems to solve at once. Each gets the cache that it would have had alone."""
@@ -189,4 +208,6 @@ class Solver:
         gap = np.maximum(top - bottom, 0)
         failure = np.where(steps >= self.settings.max_steps, Status.MAX_ITER, Status.BEYOND_FLOAT64)
         status = np.where(gap + noise <= self.settings.tol, Status.CONVERGED, failure)
-        return Solutions(beta, residual, steps, gap, intercept, noise, status)
+        return Solutions(
+            beta, residual, steps, gap, intercept, noise, status, np.zeros(len(gap), bool)
+        )

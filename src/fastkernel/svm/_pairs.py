@@ -5,16 +5,19 @@ With y = +1 for a pair's first class and −1 for its second, β = y α, p = y, 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core import Array, Weights
+from ..kernels._linear import LinearOperator
 from ..kernels._operator import Operator
 from ..solvers.limits import Settings
 from ..solvers.problems import Problems, Solutions
 from ..solvers.smo import Solver
 from ._duplicates import merge_duplicates
+from ._linear_start import linear_start
 
 BATCH_VARIABLES = 1 << 18  # a batch holds a dozen arrays of this length
 
@@ -25,7 +28,7 @@ class PairReport(NamedTuple):
     intercept: Array
     kkt_gap: Array
     duality_gap: Array
-    margin: Array
+    squared_norm: Array  # NaN where it would have rested on float32
     noise: Array
     steps: Array
     status: Array
@@ -65,7 +68,7 @@ def _report(problems: Problems, solutions: Solutions) -> PairReport:
             solutions.intercept,
             solutions.gap,
             np.maximum(penalty - problems.sum(beta * y * shortfall), 0),
-            2 / np.sqrt(squared_norm),
+            np.where(solutions.rounded, np.nan, squared_norm),
             solutions.noise,
             solutions.steps,
             solutions.status,
@@ -98,12 +101,17 @@ def fit_pairs(operator: Operator, settings: Settings, labels: Array, bounds: Arr
         return _problems(pairs[which], counts, merged.bounds)
 
     solver = Solver(operator, order[merged.leaders], settings)
-    solver.store_if_cheaper(sizes, problems_of)
+    starter = None
+    if isinstance(operator, LinearOperator):
+        starter = partial(linear_start, operator, settings)
+    if starter is None or operator.cost > sizes.max():
+        solver.store_if_cheaper(sizes, problems_of)
     entries, reports, variables_left = [], [], int(sizes.sum())
     for batch in _batches(sizes):
         problems = problems_of(batch)
-        solutions = solver.solve(problems, len(problems.rows) / variables_left)
+        solutions = solver.solve(problems, len(problems.rows) / variables_left, starter)
         variables_left -= len(problems.rows)
+        solutions.rounded |= operator.factored  # βᵀKβ cancels, and w itself does not
         reports.append(_report(problems, solutions))
         used = solutions.beta.nonzero()[0]
         places, origins, beta = merged.spread(problems.rows[used], solutions.beta[used])

@@ -6,7 +6,8 @@ from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array, csr_matrix, isspmatrix
+from scipy.sparse import csr_array, csr_matrix
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
@@ -15,16 +16,32 @@ from .._binding import bind, check_input, check_kernel_parameters
 from .._checks import check_flag, check_number, check_option
 from .._core import Array, thread_count
 from .._progress import progress_bar
-from .._validation import all_or_nothing, check_labels, check_sample_weight, class_weights
+from .._validation import all_or_nothing, check_classes
 from ..kernels import Linear
 from ..kernels._computed import ComputedOperator
-from ..kernels._data import is_sparse
+from ..kernels._data import is_sparse, to_matrix
 from ..kernels._gram import KernelLike
+from ..kernels._operator import Operator
 from ..kernels._supplied import count
-from ..serving import Expansion, OneAgainstOne
+from ..serving import OneAgainstOne, expansion_of
 from ..solvers.limits import UNLIMITED_STEPS, Settings
 from ..solvers.problems import Status
 from ._pairs import PairReport, fit_pairs
+
+
+def _as_sparse(matrix: Any) -> Any:
+    arrays = get_config().get("sparse_interface") == "sparray"
+    return (csr_array if arrays else csr_matrix)(matrix, dtype=np.float64)
+
+
+def _support_vectors(X: Any, support: Array, basis: Operator) -> Any:
+    if not isinstance(basis, ComputedOperator):
+        return np.empty((0, 0))
+    if is_sparse(X):
+        return _as_sparse(X[support])
+    if basis.sparse or basis.steps == Linear().steps():
+        return np.asarray(X[support], np.float64)
+    return basis.left.values  # the same rows, so they are held once
 
 
 class SVC(ClassifierMixin, BaseEstimator):
@@ -142,57 +159,37 @@ class SVC(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to rows X with labels y. A sample weight multiplies its row's C, like a count."""
         settings = self._settings()
-        container = csr_matrix if isspmatrix(X) else csr_array
-        X = check_input(self, X, reset=True)
-        classes, labels = check_labels(self, y, count(X))
-        sample_weight = check_sample_weight(sample_weight, count(X))
-        labels, bounds = self._weigh(classes, labels, sample_weight)
-        operator, self._gamma = bind(self, X, sample_weight, thread_count(self.n_jobs))
+        X = check_input(self, X)
+        data = check_classes(self, y, sample_weight, count(X))
+        self.classes_, self.class_weight_ = data.classes, data.class_weights
+        with np.errstate(all="ignore"):  # ∞ · 0, for a row that is left out
+            bounds = float(self.C) * data.weights()
+        if not bounds[data.labels >= 0].min() > 0:
+            raise ValueError("C times a row's weight underflows to 0; raise C or the weights")
+        threads = thread_count(self.n_jobs)
+        operator, self._gamma = bind(self, X, data.sample_weight, threads, svm=True)
 
         n_classes = len(self.classes_)
         with progress_bar(self.verbose, "SVC", math.comb(n_classes, 2)) as settings.progress:
-            model = fit_pairs(operator, settings, labels, bounds)
+            model = fit_pairs(operator, settings, data.labels, bounds)
         report = model.report
         self._check_convergence(report)
 
-        basis = operator.restrict(model.support)
-        expansion = Expansion(basis, model.weights, report.intercept)
+        expansion = expansion_of(operator, model.support, model.weights, report.intercept)
         self._model = OneAgainstOne(expansion, self.classes_)
         sign = -1 if n_classes == 2 else 1  # scikit-learn scores a lone pair for its second class
-        self.dual_coef_, self.intercept_ = sign * model.dual_coef, sign * report.intercept
+        self.dual_coef_, self.intercept_ = sign * model.dual_coef, sign * expansion.intercept
         self.support_ = model.support.astype(np.int32)
         self.n_support_ = model.n_support.astype(np.int32)
-        if not isinstance(basis, ComputedOperator):
-            self.support_vectors_ = np.empty((0, 0))
-        elif is_sparse(X):
-            self.support_vectors_ = container(X[model.support], dtype=np.float64)
-            self.dual_coef_ = container(self.dual_coef_)
-        else:
-            vectors = X[model.support] if basis.sparse else basis.left.values
-            self.support_vectors_ = np.asarray(vectors, np.float64)
+        self.support_vectors_ = _support_vectors(X, model.support, expansion.basis)
+        if is_sparse(self.support_vectors_):
+            self.dual_coef_ = _as_sparse(self.dual_coef_)
         self.kkt_gap_, self.duality_gap_ = report.kkt_gap, report.duality_gap
-        self.margin_, self.n_iter_ = report.margin, report.steps
+        self._squared_norms = report.squared_norm
+        self.n_iter_ = np.minimum(report.steps, 2**31 - 1).astype(np.int32)
         self.fit_status_ = int(report.status.any())
         self.shape_fit_ = getattr(X, "shape", (count(X),))
         return self
-
-    def _weigh(
-        self, classes: Array, labels: Array, sample_weight: Array | None
-    ) -> tuple[Array, Array]:
-        """Set the classes that have any weight. Returns rows' labels among those, and their C."""
-        totals = np.bincount(labels, sample_weight)
-        multipliers = class_weights(self.class_weight, classes, totals)
-        weights = multipliers[labels] * (1 if sample_weight is None else sample_weight)
-        present = totals * multipliers > 0
-        self.classes_, self.class_weight_ = classes[present], multipliers[present]
-        if len(self.classes_) < 2:
-            raise ValueError(
-                f"The number of classes has to be greater than one; got {len(self.classes_)} class"
-                + ("" if present.all() else " with non-zero weight")
-            )
-        with np.errstate(all="ignore"):  # ∞ · 0, for a row that is left out
-            bounds = float(self.C) * weights
-        return np.where(bounds > 0, np.cumsum(present)[labels] - 1, -1), bounds
 
     def _check_convergence(self, report: PairReport) -> None:
         if not report.status.any():
@@ -229,15 +226,15 @@ class SVC(ClassifierMixin, BaseEstimator):
     def _checked(self, X: Any) -> Any:
         if not hasattr(self, "_model"):
             check_is_fitted(self, "_model")
-        return check_input(self, X, reset=False)
+        return check_input(self, X, self._model.expansion.basis)
 
     def decision_function(self, X: Any) -> Array:
         """Scores: one a row for two classes, otherwise as `decision_function_shape` says."""
         X, threads = self._checked(X), thread_count(self.n_jobs)
         if len(self.classes_) == 2:
-            return -self._model.pair_scores(X, threads)[:, 0]
+            return -self._model.expansion.all_scores(X, threads)[:, 0]
         if self.decision_function_shape == "ovo":
-            return self._model.pair_scores(X, threads)
+            return self._model.expansion.all_scores(X, threads)
         return self._model.class_scores(X, threads)
 
     def predict(self, X: Any) -> Array:
@@ -250,14 +247,31 @@ class SVC(ClassifierMixin, BaseEstimator):
         return self._model.predict(X, threads)
 
     @property
+    def margin_(self) -> Array:
+        """2 / ‖w‖ for each pair. After a large fit, first use costs n_support² kernel values."""
+        check_is_fitted(self, "_model")
+        squares, threads = self._squared_norms, thread_count(self.n_jobs)
+        if np.isnan(squares).any():
+            squares = squares.copy()
+            for k in np.flatnonzero(np.isnan(squares)):
+                squares[k] = max(self._model.expansion.squared_norm(int(k), threads), 0)
+            self._squared_norms = squares
+        with np.errstate(divide="ignore"):
+            return 2 / np.sqrt(squares)
+
+    @property
     def coef_(self) -> Any:
         """Each pair's w, for the linear kernel. It is read-only."""
         if self.kernel not in ("linear", Linear()):
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self)
-        weights, vectors = self._model.expansion.weights.as_matrix().T, self.support_vectors_
-        if len(self.classes_) == 2:
-            weights = -weights
-        coef: Any = type(vectors)(weights) @ vectors if is_sparse(vectors) else weights @ vectors
+        expansion = self._model.expansion
+        assert isinstance(expansion.basis, ComputedOperator)
+        weights, vectors = expansion.weights.as_matrix().T, to_matrix(expansion.basis.left)
+        coef: Any = (-1 if len(self.classes_) == 2 else 1) * (weights @ vectors)
+        if is_sparse(self.support_vectors_):
+            coef = _as_sparse(coef)
+        elif is_sparse(coef):
+            coef = coef.toarray()
         (coef.data if is_sparse(coef) else coef).flags.writeable = False
         return coef

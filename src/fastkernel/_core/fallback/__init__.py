@@ -1,6 +1,8 @@
 """The engine in NumPy. `native/engine.pyi` documents its functions."""
 
 from .cholesky import cholesky, cholesky_drop, cholesky_solve
+from .linear import coordinate_descent, respond, shuffle
+from .online import kernel_perceptron, sgd
 from .products import block, combine, diagonal, gather, matvec
 from .smo import extremes, select, smo
 from .voting import vote
@@ -11,11 +13,16 @@ __all__ = [
     "cholesky_drop",
     "cholesky_solve",
     "combine",
+    "coordinate_descent",
     "diagonal",
     "extremes",
     "gather",
+    "kernel_perceptron",
     "matvec",
+    "respond",
     "select",
+    "sgd",
+    "shuffle",
     "smo",
     "vote",
 ]

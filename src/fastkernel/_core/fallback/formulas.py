@@ -56,7 +56,8 @@ def _sparse_dots(left: csr_array, right: csr_array) -> Array:
 
 
 def _inverse_length(norms: Array) -> Array:
-    return np.divide(1, np.sqrt(norms), out=np.zeros_like(norms), where=norms > 0)
+    normal = norms > np.finfo(norms.dtype).tiny
+    return np.divide(1, np.sqrt(norms), out=np.zeros_like(norms), where=normal)
 
 
 def measure(metric: Metric, left: Any, right: Any, left_norms: Array, right_norms: Array) -> Array:
@@ -78,7 +79,7 @@ def measure(metric: Metric, left: Any, right: Any, left_norms: Array, right_norm
 def measure_self(metric: Metric, norms: Array) -> Array:
     if metric == Metric.DOT:
         return norms.copy()
-    return ((norms > 0) & (metric == Metric.COSINE)).astype(norms.dtype)
+    return ((_inverse_length(norms) > 0) & (metric == Metric.COSINE)).astype(norms.dtype)
 
 
 def _apply(function: Function, t: Array, a: float, b: float, c: float) -> Array:

@@ -6,7 +6,8 @@ Arrays are C-contiguous, and indices are `intp`. Nothing here checks shapes or i
 
 from typing import Protocol
 
-from ..structures import Array, Source, Weights
+from ..online import Learners, Rule
+from ..structures import Array, Rows, Source, Weights
 
 class Engine(Protocol):
     def block(
@@ -84,4 +85,66 @@ class Engine(Protocol):
         """The class with most one-against-one wins in each row; the first, in a tie.
 
         It is -1 where errors of up to row_doubt[row] * pair_doubt[pair] could change it.
+        """
+
+    def respond(
+        self,
+        residual: Array,
+        change: Array,
+        length: float,
+        gain: Array,
+        lower: Array,
+        upper: Array,
+        epsilon: float,
+        beta: Array,
+    ) -> tuple[float, float]:
+        """beta = clip(gain · (residual − length · change, shrunk by epsilon), lower, upper).
+
+        Returns beta·change, and minus its derivative in `length`.
+        """
+
+    def shuffle(self, order: Array, seed: int) -> None:
+        """Fisher–Yates on Knuth's MMIX generator, so that both backends give the same order."""
+
+    def coordinate_descent(
+        self,
+        rows: Rows,
+        table: Array,
+        epsilon: float,
+        weights: Array,
+        coupling: Array,
+        tol: float,
+        max_visits: int,
+        seed: int,
+    ) -> tuple[int, bool]:
+        """Minimise a quadratic plus epsilon ‖β‖₁ within bounds, one shuffled variable at a time.
+
+        `table` has a row for each variable, with the columns of `Column`. A variable's residual is
+        linear − x·weights − ridge β − extra (bias + stiffness · total), and a step adds to
+        `weights` its multiple of x, and to total its multiple of extra. `coupling` is (total, bias,
+        stiffness); with a positive stiffness, bias is a multiplier that drives total to 0.
+
+        Returns the number of visits, and whether a whole pass found no residual over `tol`.
+        """
+
+    def sgd(
+        self,
+        rows: Rows,
+        order: Array,
+        labels: Array,
+        row_weights: Array,
+        rule: Rule,
+        clock: float,
+        learners: Learners,
+    ) -> None:
+        """Take a step for each row of `order` and each learner. The first is step `clock`."""
+
+    def kernel_perceptron(
+        self, kernel: Array, scores: Array, steps: Array, intercepts: Array, constant: float
+    ) -> None:
+        """One pass over a block's rows for each learner, which is a row of `scores` and `steps`.
+
+        A row is a mistake unless its step has the sign of score + intercept. It then adds its step
+        times the kernel to the scores, and times `constant` to the intercept. Other steps become 0.
+        The intercept is kept apart so that it cannot absorb a narrow kernel's tiny values.
         """

@@ -53,7 +53,7 @@ cdef inline vec finish_sum(Term* _kind, vec total, vec norm_x, vec norm_y) noexc
 
 cdef inline vec inverse_length(vec norm) noexcept nogil:
     """1 / |x| from |x|^2, and 0 for a row of zeros."""
-    return if_greater(norm, splat(0), splat(1) / vsqrt(norm), splat(0))
+    return if_greater(norm, splat(smallest_normal()), splat(1) / vsqrt(norm), splat(0))
 
 
 cdef inline void raise_group(vec* x, double degree) noexcept nogil:

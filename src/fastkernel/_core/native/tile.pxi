@@ -173,7 +173,7 @@ cdef void measure(
         for v in range(width):
             tile[v] = panel.norms[v] if metric == DOT else splat(0)
             if metric == COSINE:
-                tile[v] = if_greater(panel.norms[v], splat(0), splat(1), splat(0))
+                tile[v] = if_greater(inverse_length(panel.norms[v]), splat(0), splat(1), splat(0))
         return
     if metric == EXPANDED_SQUARED:
         term_sums(<Expanded*>NULL, metric, source, rows, count, panel, tile)

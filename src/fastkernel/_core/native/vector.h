@@ -26,6 +26,12 @@ static inline vec if_greater(vec a, vec b, vec x, vec y) {
 /* Moves the low bits of each lane into its exponent field. */
 static inline vec to_exponent(vec x) { return (vec)((vec_bits)x << (SINGLE ? 23 : 52)); }
 
+/* The empty asm stops GCC from deleting a loop or a function that only prefetches. */
+static inline void prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
 #if defined(__x86_64__)
 #include <immintrin.h>
 typedef float vec_ps __attribute__((vector_size(FK_BYTES)));

@@ -1,0 +1,98 @@
+"""Random Fourier features (Rahimi and Recht, 2007)."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._binding import scale_gamma
+from .._checks import check_memory, check_number, check_option
+from .._core import Array, Function, Metric
+from .._validation import all_or_nothing, check_features, seed_of
+from ..kernels import Kernel
+from ..kernels._builtin import NAMES
+from ..kernels._data import as_rows, check_rows, chunks, is_sparse
+from ..serving import linear_scores
+from ._base import FeatureMap
+
+
+def _frequencies(kernel: Kernel, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+    """Rows drawn from the kernel's Fourier transform."""
+    (function, metric, a, b, c), *rest = kernel.steps()
+    if not rest and function == Function.MATERN:  # Student's t, with 2ν degrees of freedom
+        freedom = 1 + 2 * (b > 0) + 2 * (c > 0)
+        return rng.normal(size=shape) * np.sqrt(a / rng.chisquare(freedom, (shape[0], 1)))
+    if not rest and (function, metric) == (Function.EXP, Metric.SQUARED):
+        return rng.normal(0, np.sqrt(-2 * a), shape)
+    if not rest and (function, metric) == (Function.EXP, Metric.ABSOLUTE):
+        return -a * rng.standard_cauchy(shape)
+    raise ValueError(
+        f"kernel must be RBF, Gaussian, Laplacian, Exponential or Matern, got {kernel!r}. "
+        "Nystroem takes any kernel."
+    )
+
+
+class RandomFourierFeatures(FeatureMap):
+    """Cosines and sines of random projections, for a kernel that depends only on x − y.
+
+    Parameters
+    ----------
+    kernel : "rbf", "laplacian", or an RBF, Gaussian, Laplacian, Exponential or Matern object
+    gamma : "scale" or float, default=1.0
+        For a named kernel.
+    n_components : int, default=100
+        The error of a kernel value falls as its root.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    frequencies_ : array of shape (⌈n_components / 2⌉, n_features)
+    phases_ : array of shape (⌈n_components / 2⌉,)
+    """
+
+    def __init__(
+        self,
+        kernel: str | Kernel = "rbf",
+        *,
+        gamma: float | str = 1.0,
+        n_components: int = 100,
+        random_state: Any = None,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.n_components = n_components
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Draw the frequencies."""
+        check_number("n_components", self.n_components, at_least=1, integer=True)
+        X = check_features(self, X, reset=True)
+        data, kernel = as_rows(X, np.float64, is_sparse(X)), self.kernel
+        check_rows(data, "X")
+        if not isinstance(kernel, Kernel):
+            check_option("kernel", kernel, ("rbf", "laplacian"))
+            gamma: Any = scale_gamma(data, None, True) if self.gamma == "scale" else self.gamma
+            kernel = NAMES[kernel](**{"gamma": gamma})
+        shape = ((self.n_components + 1) // 2, X.shape[1])
+        check_memory(16.0 * shape[0] * shape[1], "The table of frequencies", "Use Nystroem.")
+        rng = np.random.default_rng(seed_of(self.random_state))
+        self.frequencies_ = np.asfortranarray(_frequencies(kernel, shape, rng))
+        # A cosine and sine pair needs no phase, but an odd one out does.
+        self.phases_ = rng.uniform(0, 2 * np.pi, shape[0])
+        self._n_features_out = self.n_components
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """The features of each row."""
+        check_is_fitted(self, "frequencies_")
+        X = check_features(self, X, reset=False)
+        out, half = self._output(X), len(self.phases_)
+        for part in chunks(*out.shape):
+            angles = linear_scores(X[part], self.frequencies_, self.phases_)
+            if out.dtype == np.float32:  # quicker, once the whole turns are gone
+                angles = (angles - 2 * np.pi * np.rint(angles / (2 * np.pi))).astype(np.float32)
+            np.cos(angles, out=out[part, :half])
+            np.sin(angles[:, : out.shape[1] - half], out=out[part, half:])
+            out[part] *= np.sqrt(2 / out.shape[1])
+        return out

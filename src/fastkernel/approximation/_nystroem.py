@@ -1,0 +1,123 @@
+"""The Nyström approximation."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from sklearn.utils.validation import check_is_fitted
+
+from .._binding import check_input
+from .._checks import check_memory, check_number
+from .._core import Array, thread_count
+from .._validation import all_or_nothing, seed_of
+from ..kernels import Kernel
+from ..kernels._builtin import NAMES, parameters_of
+from ..kernels._computed import bind_steps
+from ..kernels._gram import KernelLike, batches, resolve
+from ..kernels._operator import Operator
+from ..kernels._supplied import CallableOperator, StoredOperator, count, take
+from ..solvers.pivoting import pivoted_cholesky
+from ._base import FeatureMap
+
+FACTOR_VALUES = 8_000_000  # 64 MB; more rows than this allows are sampled
+CANDIDATES = 4  # for each component, at the least
+
+
+class Nystroem(FeatureMap):
+    """Features from a few landmark rows, which randomly pivoted Cholesky chooses.
+
+    The parameters are scikit-learn's. `kernel` takes every kind of kernel, and a function is called
+    on blocks, as k(A, B).
+
+    Attributes
+    ----------
+    components_, component_indices_
+        The landmarks. There are fewer than `n_components` if they already span the data, and then
+        the remaining features are 0.
+    normalization_ : array of shape (n_components, n_landmarks)
+        The features are k(X, components_) @ normalization_.T.
+    """
+
+    def __init__(
+        self,
+        kernel: KernelLike = "rbf",
+        *,
+        gamma: float | None = None,
+        coef0: float | None = None,
+        degree: float | None = None,
+        kernel_params: dict[str, Any] | None = None,
+        n_components: int = 100,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.degree = degree
+        self.kernel_params = kernel_params
+        self.n_components = n_components
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+    def _bind(self, X: Any) -> Operator:
+        given = {name: getattr(self, name) for name in ("gamma", "coef0", "degree")}
+        given = {name: value for name, value in given.items() if value is not None}
+        if isinstance(self.kernel, str) and self.kernel in NAMES:
+            given = {name: given[name] for name in parameters_of(self.kernel) if name in given}
+        elif given:
+            raise ValueError(
+                f"{', '.join(given)} can be set only for a kernel that is given by name"
+            )
+        kernel, threads = (
+            resolve(self.kernel, (self.kernel_params or {}) | given, X),
+            thread_count(self.n_jobs),
+        )
+        if isinstance(kernel, str):
+            return StoredOperator.from_user(X, threads)
+        if not isinstance(kernel, Kernel):
+            return CallableOperator(kernel, X)
+        operator = bind_steps(kernel.steps(), X).using(threads)
+        operator.check("X")
+        return operator
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the landmarks."""
+        check_number("n_components", self.n_components, at_least=1, integer=True)
+        X = check_input(self, X)
+        n, rng = count(X), np.random.default_rng(seed_of(self.random_state))
+        rank = min(self.n_components, n)
+        if rank < self.n_components:
+            warnings.warn(f"n_components is more than the {n} rows, so it is {n}", stacklevel=3)
+        size = min(n, max(FACTOR_VALUES // (rank + 300), CANDIDATES * rank))
+        check_memory(8.0 * rank * (size + 2 * rank), f"n_components={rank}", "Lower it.")
+        rows = np.sort(rng.choice(n, size, replace=False))
+        operator = self._bind(X)
+        pivots, factor = pivoted_cholesky(operator, rows, rank, rng)
+        if not len(pivots) and operator.block(rows[:100], rows[:100]).any():
+            raise ValueError("Nystroem needs a positive semi-definite kernel; see check_mercer")
+        root = np.triu(factor[:, pivots])
+        del factor
+        self.normalization_ = np.zeros((rank, len(pivots)))
+        if len(pivots):
+            self.normalization_[: len(pivots)] = solve_triangular(root, np.eye(len(root)), "T")
+        self.component_indices_, self._n_features_out = rows[pivots], rank
+        self.components_ = take(X, self.component_indices_)
+        self._basis = operator.restrict(self.component_indices_)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """The features of each row."""
+        check_is_fitted(self, "_basis")
+        X, basis = check_input(self, X, self._basis), self._basis.using(thread_count(self.n_jobs))
+        out, landmarks = self._output(X), np.arange(basis.shape[0])
+        for part, batch in batches(basis, X, len(landmarks)):
+            block = basis.against(batch).block(landmarks, np.arange(count(batch)))
+            np.matmul(block.T, self.normalization_.T, out=out[part], casting="same_kind")
+        return out

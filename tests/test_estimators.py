@@ -1,0 +1,54 @@
+"""What holds for every estimator."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fastkernel as fk
+
+from .helpers import blobs
+
+EXACT = [
+    fk.SVC(),
+    fk.SVC(kernel="linear"),
+    fk.SVC(kernel="precomputed"),
+    fk.LinearSVC(),
+    fk.LinearSVC(loss="hinge"),
+    fk.LinearSVR(),
+]
+ONLINE = [fk.Perceptron(), fk.SGDClassifier(), fk.KernelPerceptron()]
+MAPS = [fk.Nystroem(), fk.RandomFourierFeatures()]
+
+
+def expected_failures(estimator):
+    if not hasattr(estimator, "partial_fit"):
+        return {}
+    reason = "one step of twice the size is not two steps, and the check reorders the rows"
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+
+
+@parametrize_with_checks(EXACT + ONLINE + MAPS, expected_failed_checks=expected_failures)
+@pytest.mark.filterwarnings("ignore")
+def test_check_estimator(estimator, check):
+    if "sample_weight_equivalence" in check.func.__name__ and estimator in EXACT:
+        estimator = clone(estimator).set_params(
+            tol=1e-10 if isinstance(estimator, fk.SVC) else 1e-15
+        )
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", [*EXACT[3:], *ONLINE], ids=repr)
+def test_invalid_numbers_and_progress(estimator, capsys):
+    X, y = blobs()
+    model = clone(estimator)
+    for value in (np.nan, -1):
+        with pytest.raises(ValueError, match="sample_weight"):
+            model.fit(X, y, sample_weight=np.r_[value, np.ones(119)])
+    with pytest.raises(ValueError, match="X contains values too large"):
+        model.fit(X * 1e200, y)
+    assert not hasattr(model, "n_features_in_")
+    model.set_params(verbose=True).fit(X, y)
+    assert "100%" in capsys.readouterr().err
