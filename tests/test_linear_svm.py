@@ -208,3 +208,12 @@ def test_linear_kernel_svc_on_wide_data():
     assert_allclose(
         model.decision_function(X), (X @ model.coef_.T).toarray()[:, 0] + model.intercept_
     )
+
+
+def test_l1_converges_on_one_hot_groups_at_large_c():
+    rng = np.random.default_rng(0)
+    levels = rng.integers(0, 6, (2000, 4))
+    X, y = np.eye(6)[levels].reshape(2000, -1), levels.sum(axis=1) + rng.normal(0, 3, 2000) > 10
+    model = LinearSVC(penalty="l1", C=1e4).fit(X, y)
+    assert_certified(model, X, y)
+    assert model.n_iter_ < 50

@@ -11,6 +11,7 @@ from .problem import Design, LinearProblem, LinearSolution
 
 CALL_VALUES = 1e8  # stored values that one call may visit before Python looks for Ctrl-C
 VISIT_VALUES = 25  # a visit's fixed cost, counted in stored values
+FACE_STEPS, FACE_FEATURES = 20, 1500
 STIFFNESS = 0.1  # of the penalty on (Σβ)², relative to the mean ‖x‖²
 
 
@@ -97,6 +98,29 @@ def _factor(
     return as_rows(columns.tocsr() if sparse else columns, np.float64, sparse), sums, prices.sum()
 
 
+def _along_face(hessian: Array, pull: Array, w: Array) -> Array:
+    """Improve a lasso's w by Newton steps that keep its signs, up to each weight that reaches 0.
+
+    Coordinate descent creeps along collinear features, such as one-hot groups. This does not.
+    `pull` is minus the gradient of the smooth part.
+    """
+    w, pull = w.copy(), pull.copy()
+    for _ in range(FACE_STEPS):
+        face = w.nonzero()[0]
+        matrix, slope = hessian[np.ix_(face, face)], pull[face] - np.sign(w[face])
+        damping = 1e-11 * np.abs(matrix.diagonal()) + 1e-100
+        step = np.linalg.solve(matrix + np.diag(damping), slope)
+        room = np.where(step * w[face] < 0, -w[face] / step, np.inf)
+        if not slope @ step > 0:
+            break
+        length = min(room.min(), 1)
+        w[face] = np.where(room == length, 0, w[face] + length * step)
+        pull -= hessian[:, face] @ (length * step)
+        if length == 1:
+            break
+    return w
+
+
 def sparse_weights(
     design: Design,
     problem: LinearProblem,
@@ -128,11 +152,13 @@ def sparse_weights(
         descent = Descent(rows, 1.0, -total, rng)
         linear = pull[features] - mean * drag
         descent.fill(beta=w[features], linear=linear, lower=-np.inf, upper=np.inf, extra=mean)
-        passes = max(200, 3e7 / (rows.values.size + VISIT_VALUES * size))
+        passes = max(200, 3e6 / (rows.values.size + VISIT_VALUES * size))
+        new = descent.run(max(0.03 * min(violations.max(), 3), tol / 10), passes)
+        if descent.passes >= passes and rows.indptr is None and size <= FACE_FEATURES:
+            curvature = rows.values @ rows.values.T - total * np.outer(mean, mean)
+            new = _along_face(curvature, linear - curvature @ (new - w[features]), new)
         dw = np.zeros(design.d)
-        dw[features] = (
-            descent.run(max(0.03 * min(violations.max(), 3), tol / 10), passes) - w[features]
-        )
+        dw[features] = new - w[features]
         db = (drag / total - mean @ dw[features]) * problem.intercept
         change = design.matrix @ dw + db
         # Near the optimum the objective changes by less than its own rounding.
