@@ -124,3 +124,10 @@ def test_fourier_features_converge_to_the_kernel(kernel, dtype):
 def test_fourier_features_need_a_shift_invariant_kernel():
     with pytest.raises(ValueError, match="Nystroem takes any kernel"):
         RandomFourierFeatures(Linear()).fit(blobs()[0])
+
+
+@given(st.integers(1, 3), st.floats(-3, 1), st.integers(0, 1000))
+def test_nystroem_past_the_numerical_rank(d, log_gamma, seed):
+    X = blobs(250, n_features=d, seed=seed)[0]
+    features = Nystroem(gamma=10**log_gamma, n_components=250, random_state=seed).fit_transform(X)
+    assert_allclose(features @ features.T, rbf_kernel(X, gamma=10**log_gamma), atol=1e-7)

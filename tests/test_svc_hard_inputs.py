@@ -137,13 +137,14 @@ def test_any_valid_sparse_matrix(features):
     assert messy.nnz == len(data)
 
 
-def test_hashed_features():
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_hashed_features(kernel):
     X, y = blobs(300)
     wide = sparse.csr_array(
         (X.ravel(), np.tile([5, 9**5, 9**8, 2**30], 300), np.arange(0, 1201, 4))
     )
-    scores = SVC(gamma=0.3, tol=1e-8).fit(wide, y).decision_function(wide)
-    assert_allclose(scores, SVC(gamma=0.3, tol=1e-8).fit(X, y).decision_function(X), atol=1e-6)
+    scores = SVC(kernel=kernel, gamma=0.3, tol=1e-8).fit(wide, y).decision_function(wide)
+    assert_allclose(scores, SVC(kernel=kernel, gamma=0.3, tol=1e-8).fit(X, y).decision_function(X), atol=1e-6)
 
 
 @pytest.mark.parametrize(("n", "n_classes"), [(120, 2), (120, 3), (3000, 2)])

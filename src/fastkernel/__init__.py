@@ -13,17 +13,19 @@ if TYPE_CHECKING:
     from . import approximation as approximation
     from . import linear as linear
     from . import perceptron as perceptron
+    from . import solvers as solvers
     from . import svm as svm
     from .approximation import *  # noqa: F403
     from .linear import *  # noqa: F403
     from .perceptron import *  # noqa: F403
     from .svm import *  # noqa: F403
 
-# These import scikit-learn, which takes a second, so they load when first used.
+# These import scikit-learn or SciPy, which take a second, so they load when first used.
 _LAZY = {
     "approximation": ["Nystroem", "RandomFourierFeatures"],
     "linear": ["LinearSVC", "LinearSVR", "SGDClassifier"],
     "perceptron": ["KernelPerceptron", "Perceptron"],
+    "solvers": [],
     "svm": ["SVC"],
 }
 

@@ -20,6 +20,7 @@ from .kernels._supplied import CallableOperator, StoredOperator, as_items
 
 # Column means that carry this many times the variance within columns make "scale" meaningless.
 MEANS_DOMINATE = 100
+SMALL_W = 1 << 20
 
 
 def check_kernel_parameters(estimator: Any) -> None:
@@ -123,7 +124,8 @@ def bind(
     data = as_rows(X, np.float64, prefers_sparse(X))
     check_rows(data, "X")
     kernel, gamma = _resolve(estimator, data, sample_weight)
-    if svm and kernel == Linear():
+    # Hashed features can make w itself far larger than the data.
+    if svm and kernel == Linear() and data.n_features <= max(data.values.size, SMALL_W):
         return LinearOperator(data, threads), gamma
     operator = ComputedOperator(kernel.steps(), data, threads)
     operator.check("X")

@@ -10,9 +10,9 @@ LARGEST_BLOCK = 48
 NEGLIGIBLE = 1e-11  # of a row's diagonal; a residual below this is rounding
 
 
-def _best_proposals(residual: Array, positions: Array, floors: Array, count: int) -> list[int]:
+def _best_proposals(residual: Array, inner: Array, floors: Array, count: int) -> list[int]:
     """Greedily, the rows of the residual matrix that each take most from its trace."""
-    inner, outer = residual[:, positions], residual @ residual.T
+    inner, outer = inner.copy(), residual @ residual.T
     chosen: list[int] = []
     for _ in range(count):
         usable = inner.diagonal() > floors
@@ -48,11 +48,12 @@ def pivoted_cholesky(
             break
         proposed = rng.choice(len(rows), draws, replace=False, p=weights / weights.sum())
         residual = operator.block(rows[proposed], rows) - factor[:done, proposed].T @ factor[:done]
-        best = _best_proposals(residual, proposed, floors[proposed], count)
+        inner = (residual[:, proposed] + residual[:, proposed].T) / 2
+        best = _best_proposals(residual, inner, floors[proposed], count)
         if not best:
             diagonal[proposed] = 0
             continue
-        root = np.linalg.cholesky(residual[best][:, proposed[best]])
+        root = np.linalg.cholesky(inner[best][:, best])
         new = factor[done : done + len(best)]
         new[:] = np.linalg.inv(root) @ residual[best]
         diagonal = diagonal - np.einsum("ij,ij->j", new, new)
