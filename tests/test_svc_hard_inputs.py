@@ -144,7 +144,9 @@ def test_hashed_features(kernel):
         (X.ravel(), np.tile([5, 9**5, 9**8, 2**30], 300), np.arange(0, 1201, 4))
     )
     scores = SVC(kernel=kernel, gamma=0.3, tol=1e-8).fit(wide, y).decision_function(wide)
-    assert_allclose(scores, SVC(kernel=kernel, gamma=0.3, tol=1e-8).fit(X, y).decision_function(X), atol=1e-6)
+    assert_allclose(
+        scores, SVC(kernel=kernel, gamma=0.3, tol=1e-8).fit(X, y).decision_function(X), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(("n", "n_classes"), [(120, 2), (120, 3), (3000, 2)])

@@ -24,10 +24,10 @@ def repeated_rows():
     return X.round(), y
 
 
-def text():
-    X = counts(1500, 4000, 0.025)
-    y = np.arange(1500) % 3
-    X[np.arange(1500), y] += 0.3
+def text(n=1500, n_classes=3):
+    X = counts(n, 4000, 0.025)
+    y = np.arange(n) % n_classes
+    X[np.arange(n), y] += 0.3
     return X / np.linalg.norm(X, axis=1, keepdims=True), y
 
 
@@ -41,7 +41,7 @@ PATHS = {
     "evicting": (lambda: blobs(2500, shift=2, n_features=120), 0.002, {"cache_size": 4}),
     "no cache": (lambda: blobs(2500, shift=4, n_features=120), 0.002, {"cache_size": 0.01}),
     "stored": (text, 1.0, {"C": 10}),
-    "stored in float32": (lambda: (text()[0], text()[1] > 0), 1.0, {"C": 10}),
+    "stored in float32": (lambda: text(2100, 2), 1.0, {"C": 10}),
     "duplicates": (repeated_rows, 0.3, {"C": 0.3}),
     "corrected": (lambda: blobs(2600, shift=2.5), 0.1, {"C": 300}),
     "tight": (lambda: blobs(2600, shift=3), 0.3, {"tol": 1e-9}),

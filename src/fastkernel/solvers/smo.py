@@ -21,7 +21,7 @@ from .schedule import within_time
 from .state import RECOMPUTED
 
 # The engine takes a problem whole, on one thread and in float64, up to a size and a number of
-# multiply-adds. Both are lower for a lone problem, which leaves the other threads idle.
+# multiply-adds. Both are lower for a lone problem, whose kernel values other threads could share.
 SMALL, SMALL_ALONE = (2048, 2e9), (700, 5e7)
 WORKSPACE = 48e6  # bytes that small problems may use whatever the cache's size
 STORE_COST = 100  # multiply-adds that it takes to store a value and fetch it again
@@ -62,7 +62,7 @@ class Solver:
         n, cost, settings = len(self.rows), self.operator.cost, self.settings
         whole = self.operator.shape[0]
         # The engine's small problems need float64. The driver searches in half the memory.
-        single = sizes.max() > SMALL[0] or (len(sizes) <= 2 and n > ALWAYS_STORED)
+        single = sizes.max() > SMALL[0]
         memory = 4 * whole * whole if single else 8 * n * n
         if cost < STORE_COST or memory > settings.memory:
             return
@@ -124,7 +124,7 @@ class Solver:
         """Give each small problem to the engine whole. Returns which were tried."""
         operator, settings, sizes = self.operator, self.settings, problems.sizes
         work = sizes * sizes * float(operator.cost)
-        most_rows, most_work = SMALL if len(sizes) > 2 else SMALL_ALONE
+        most_rows, most_work = SMALL if len(sizes) > 2 or operator.stored else SMALL_ALONE
         small = (sizes <= most_rows) & (work <= most_work)
         source = operator.source()
         if source is None or not small.any():
