@@ -124,7 +124,8 @@ class Solver:
         """Give each small problem to the engine whole. Returns which were tried."""
         operator, settings, sizes = self.operator, self.settings, problems.sizes
         work = sizes * sizes * float(operator.cost)
-        most_rows, most_work = SMALL if len(sizes) > 2 or operator.stored else SMALL_ALONE
+        alone = len(sizes) <= 2 and not (operator.stored and len(self.rows) <= ALWAYS_STORED)
+        most_rows, most_work = SMALL_ALONE if alone else SMALL
         small = (sizes <= most_rows) & (work <= most_work)
         source = operator.source()
         if source is None or not small.any():
