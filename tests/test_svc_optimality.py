@@ -12,7 +12,7 @@ from fastkernel import SVC
 from fastkernel.kernels import RBF, Linear, Polynomial
 
 from .helpers import KERNELS, assert_optimal, assert_same_bits, blobs, counts
-from .reference import naive_gram
+from .reference import certify, naive_gram
 
 
 def quick_rbf(gamma):
@@ -122,7 +122,13 @@ def test_rounded_kernel(n, dtype):
 def test_bad_conditioning():
     X, y = blobs(200, shift=1.0)
     X[:, 3] = 50_000 + 20_000 * X[:, 3]
-    assert_optimal(SVC(kernel="linear").fit(X, y), X, y, Linear())
+    # A shift leaves the gap alone, and without one the reference would round at 1e-4.
+    model = SVC(kernel="linear").fit(X, y)
+    found = certify(model, X - X.mean(axis=0), y, Linear())
+    assert found.gap[0] <= model.tol
+    assert found.infeasibility[0] < 1e-10
+    # Sums of kernel values near 10^10 round at 3e-4, which the solver leaves room for.
+    assert_allclose(model.kkt_gap_, found.gap, atol=4e-4)
 
 
 @pytest.mark.parametrize("n", [60, 2500])
