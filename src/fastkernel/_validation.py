@@ -138,6 +138,13 @@ class Labelled(NamedTuple):
     labels: Array  # −1 for a row of no weight
     sample_weight: Array | None
 
+    def rest_weight(self) -> float:
+        """The weight of the negative side in one against the rest.
+
+        As in LIBLINEAR, with many classes a class's weight counts only in its own problem.
+        """
+        return float(self.class_weights[0]) if len(self.classes) == 2 else 1.0
+
     def weights(self) -> Array:
         """Each row's sample weight times its class's."""
         weights = np.append(self.class_weights, 0)[self.labels]

@@ -124,7 +124,7 @@ class OnlineClassifier(LinearClassifier):
         table = table.copy()
         table[:, Field.ETA] = eta
         table[:, Field.POSITIVE_WEIGHT] = data.class_weights[one_against_rest(len(data.classes))]
-        table[:, Field.NEGATIVE_WEIGHT] = data.class_weights[0] if len(table) == 1 else 1
+        table[:, Field.NEGATIVE_WEIGHT] = data.rest_weight()
         sums = np.zeros_like(weights) if self.average and sums is None else sums
         paid = np.zeros_like(weights) if rule.l1 and paid is None else paid
         stopping = Stopping(max_epochs, tol, self.n_iter_no_change, adaptive)

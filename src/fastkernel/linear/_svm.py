@@ -199,9 +199,8 @@ class LinearSVC(LinearClassifier):
 
         def pose(k: int, intercept: bool) -> LinearProblem:
             positive = labels == positives[k]
-            # As in LIBLINEAR, with many classes a class's weight counts only in its own problem.
-            rest = data.class_weights[0] if len(positives) == 1 else 1
-            weights = np.array([rest, data.class_weights[positives[k]]])[positive.view(np.uint8)]
+            own = data.class_weights[positives[k]]
+            weights = np.array([data.rest_weight(), own])[positive.view(np.uint8)]
             y = 2.0 * positive - 1
             squared, l1 = self.loss == "squared_hinge", self.penalty == "l1"
             return LinearProblem(y, prices * weights, y, squared, 0.0, intercept, l1)

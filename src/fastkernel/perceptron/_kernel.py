@@ -121,8 +121,9 @@ class KernelPerceptron(OneAgainstRest):
         )
 
         positives = one_against_rest(len(data.classes))[:, None]
-        rest = data.class_weights[0] if len(positives) == 1 else 1
-        steps = np.where(data.labels == positives, data.class_weights[positives], -rest)
+        steps = np.where(
+            data.labels == positives, data.class_weights[positives], -data.rest_weight()
+        )
         steps = steps * (1.0 if data.sample_weight is None else data.sample_weight)
         coef, lag = (np.insert(values, [old] * n, 0, axis=1) for values in (last.coef, last.lag))
         inverse = last.inverse if self.budget == old else None
