@@ -1,5 +1,7 @@
 """What holds for every estimator."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -52,3 +54,18 @@ def test_invalid_numbers_and_progress(estimator, capsys):
     assert not hasattr(model, "n_features_in_")
     model.set_params(verbose=True).fit(X, y)
     assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.native
+@pytest.mark.parametrize(
+    "estimator",
+    [*EXACT[3:], fk.LinearSVC("l1"), *ONLINE[:2], fk.KernelPerceptron(max_iter=1, budget=20)],
+    ids=repr,
+)
+def test_memory_on_tall_data(estimator):
+    X, y = blobs(200_000, n_features=8)
+    tracemalloc.start()
+    clone(estimator).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * X.nbytes

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._core import Array, Rows
+from .._core import Array, Rows, engine
 
 Matrix: TypeAlias = Any  # a 2-D array of numbers, or a canonical CSR array
 
@@ -89,9 +89,8 @@ def _compress(X: Array) -> tuple[Array, Array, Array]:
 
 def _sparse_rows(values: Array, indices: Array, indptr: Array, n_features: int) -> Rows:
     lengths = np.diff(indptr)
-    norms = np.zeros(len(lengths), values.dtype)
-    filled = np.flatnonzero(lengths)
-    norms[filled] = np.add.reduceat(values * values, indptr[filled])
+    norms = np.empty(len(lengths), values.dtype)
+    engine(values.dtype).row_norms(values, indptr, norms)
     return Rows(values, indices, indptr, norms, n_features, int(lengths.max(initial=0)))
 
 

@@ -193,17 +193,17 @@ class LinearSVC(LinearClassifier):
         X = check_features(self, X, reset=True)
         data = check_classes(self, y, sample_weight, X.shape[0])
         self.classes_, used = data.classes, data.labels >= 0
-        labels, positives = data.labels[used], one_against_rest(len(data.classes))
-        counts = np.ones(len(labels)) if data.sample_weight is None else data.sample_weight[used]
-        prices = float(self.C) * counts
+        positives = one_against_rest(len(data.classes))
 
         def pose(k: int, intercept: bool) -> LinearProblem:
-            positive = labels == positives[k]
+            positive = (data.labels == positives[k])[used]
             own = data.class_weights[positives[k]]
-            weights = np.array([data.rest_weight(), own])[positive.view(np.uint8)]
+            prices = np.where(positive, own, data.rest_weight()) * float(self.C)
+            if data.sample_weight is not None:
+                prices *= data.sample_weight[used]
             y = 2.0 * positive - 1
             squared, l1 = self.loss == "squared_hinge", self.penalty == "l1"
-            return LinearProblem(y, prices * weights, y, squared, 0.0, intercept, l1)
+            return LinearProblem(y, prices, y, squared, 0.0, intercept, l1)
 
         _fit(self, X, used, len(positives), pose)
         return self

@@ -10,7 +10,8 @@ from ..kernels._data import chunks
 from ..kernels._operator import Operator
 from .sgd import epoch_orders
 
-BLOCK = 256  # rows whose kernel values among themselves are stored
+BLOCK = 384  # rows whose kernel values among themselves are stored
+FAN_OUT = 6  # more parts mean fewer calls, but thinner products
 
 
 def as_weights(coef: Array) -> Weights:
@@ -67,8 +68,8 @@ class Trainer:
     def _sweep(self, rows: Array, scores: Array, steps: Array, b: Array, refresh: bool) -> None:
         """Learn from the rows in order, leaving in `steps` those that were taken, and updating b.
 
-        Each half's mistakes reach the other half's scores in one product. The first half needs
-        that only if `refresh` says that its scores will be used again.
+        Each part's mistakes reach the other parts' scores in one product. Earlier parts need that
+        only if `refresh` says that their scores will be used again.
         """
         if ((steps * (scores + b[:, None]) > 0) | (steps == 0)).all():
             steps[:] = 0
@@ -78,12 +79,16 @@ class Trainer:
             engine().kernel_perceptron(kernel, own_scores, own_steps, b, self.constant)
             scores[:], steps[:] = own_scores, own_steps
         else:
-            first, second = slice(len(rows) // 2), slice(len(rows) // 2, None)
-            for half, other, needed in ((first, second, True), (second, first, refresh)):
-                self._sweep(rows[half], scores[:, half], steps[:, half], b, refresh)
-                if needed and len(wrong := np.flatnonzero(steps[:, half].any(axis=0))):
-                    taken = steps[:, half][:, wrong]
-                    scores[:, other] += self._scores(rows[half][wrong], taken, rows[other])
+            n_parts = min(-(-len(rows) // BLOCK), FAN_OUT)
+            for part in chunks(len(rows), 1, -(-len(rows) // n_parts)):
+                self._sweep(rows[part], scores[:, part], steps[:, part], b, refresh)
+                if not len(wrong := np.flatnonzero(steps[:, part].any(axis=0))):
+                    continue
+                before = part.start * refresh
+                others = np.concatenate([rows[:before], rows[part.stop :]])
+                change = self._scores(rows[part][wrong], steps[:, part][:, wrong], others)
+                scores[:, :before] += change[:, :before]
+                scores[:, part.stop :] += change[:, before:]
 
     def _budgeted(self, rows: Array, steps: Array, places: Array) -> None:
         """Store mistakes until the budget is full, and then project each onto the stored rows.

@@ -1,7 +1,7 @@
 """The engine in NumPy. `native/engine.pyi` documents its functions."""
 
 from .cholesky import cholesky, cholesky_drop, cholesky_solve
-from .linear import coordinate_descent, respond, shuffle
+from .linear import coordinate_descent, respond, row_norms, shuffle
 from .online import kernel_perceptron, sgd
 from .products import block, combine, diagonal, gather, matvec
 from .smo import extremes, select, smo
@@ -20,6 +20,7 @@ __all__ = [
     "kernel_perceptron",
     "matvec",
     "respond",
+    "row_norms",
     "select",
     "sgd",
     "shuffle",

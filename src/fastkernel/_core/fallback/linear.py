@@ -6,6 +6,8 @@ import numpy as np
 
 from ..structures import Array, Column, Rows
 
+SHRINKING_SHARE = 0.2  # of the worst residual: a variable held more firmly is set aside
+
 
 def row_of(data: Rows, i: int) -> tuple[Array | slice, Array]:
     """A row's features and their values."""
@@ -13,6 +15,11 @@ def row_of(data: Rows, i: int) -> tuple[Array | slice, Array]:
         return slice(None), data.values[i]
     entries = slice(data.indptr[i], data.indptr[i + 1])
     return data.indices[entries], data.values[entries]
+
+
+def row_norms(values: Array, indptr: Array, out: Array) -> None:
+    filled, out[:] = np.flatnonzero(np.diff(indptr)), 0
+    out[filled] = np.add.reduceat(values * values, indptr[filled])
 
 
 def shrunk(values: Array, epsilon: float) -> Array:
@@ -48,6 +55,10 @@ def _best_value(pull: float, epsilon: float, curvature: float, low: float, high:
     return min(max((max(pull - epsilon, 0) + min(pull + epsilon, 0)) / curvature, low), high)
 
 
+def _gain(pull: float, epsilon: float, curvature: float, old: float, new: float) -> float:
+    return (new - old) * (pull - curvature * (new + old) / 2) - epsilon * (abs(new) - abs(old))
+
+
 def coordinate_descent(
     rows: Rows,
     table: Array,
@@ -55,15 +66,16 @@ def coordinate_descent(
     weights: Array,
     coupling: Array,
     tol: float,
+    share: float,
     max_visits: int,
     seed: int,
 ) -> tuple[int, bool]:
-    rng, (total, bias, stiffness) = np.random.default_rng(seed), coupling.tolist()
+    rng, (total, bias, stiffness, gained) = np.random.default_rng(seed), coupling.tolist()
     visits, converged, slack = 0, False, math.inf
     active: list[int] = []
     while visits < max_visits and not converged:
         order = rng.permutation(len(table) if slack == math.inf else active).tolist()
-        active, worst = [], 0.0
+        active, worst, gap = [], 0.0, 0.0
         for i in order:
             beta, linear, ridge, low, high, extra, curvature, _ = table[i].tolist()
             features, x = row_of(rows, i)
@@ -73,19 +85,23 @@ def coordinate_descent(
             value = _best_value(pull, *limits)
             if step := value - beta:
                 worst = max(worst, abs(step) * curvature)
+                gained += _gain(pull, epsilon, curvature, beta, value)
+                alone = pull - beta * (curvature - ridge)  # if the weights stood still
+                farthest = _best_value(alone, epsilon, max(ridge, 1e-100), low, high)
+                gap += _gain(alone, epsilon, ridge, beta, farthest)
                 table[i, Column.BETA] = value
                 total += step * extra
                 weights[features] += step * x
             elif _best_value(pull - slack, *limits) == _best_value(pull + slack, *limits):
                 continue  # held too firmly to move soon
             active.append(i)
-        visits, slack = visits + len(order) + 1, worst
+        visits, slack = visits + len(order) + 1, SHRINKING_SHARE * worst
         if stiffness > 0:
             bias += stiffness * total
             if abs(stiffness * total) > 2 * worst:  # only those set aside can mend the sum
                 slack = math.inf
             worst = max(worst, abs(stiffness * total))
-        if worst <= tol:
+        if worst <= tol or gap + abs(stiffness * total * total) < share * gained:
             converged, slack = len(order) == len(table), math.inf
-    coupling[:2] = total, bias
+    coupling[:] = total, bias, stiffness, gained
     return visits, converged

@@ -103,6 +103,9 @@ class Engine(Protocol):
         Returns beta·change, and minus its derivative in `length`.
         """
 
+    def row_norms(self, values: Array, indptr: Array, out: Array) -> None:
+        """The squared lengths of CSR rows."""
+
     def shuffle(self, order: Array, seed: int) -> None:
         """Fisher–Yates on Knuth's MMIX generator, so that both backends give the same order."""
 
@@ -114,6 +117,7 @@ class Engine(Protocol):
         weights: Array,
         coupling: Array,
         tol: float,
+        share: float,
         max_visits: int,
         seed: int,
     ) -> tuple[int, bool]:
@@ -122,9 +126,11 @@ class Engine(Protocol):
         `table` has a row for each variable, with the columns of `Column`. A variable's residual is
         linear − x·weights − ridge β − extra (bias + stiffness · total), and a step adds to
         `weights` its multiple of x, and to total its multiple of extra. `coupling` is (total, bias,
-        stiffness); with a positive stiffness, bias is a multiplier that drives total to 0.
+        stiffness, the objective's fall so far); with a positive stiffness, bias is a multiplier
+        that drives total to 0.
 
-        Returns the number of visits, and whether a whole pass found no residual over `tol`.
+        Returns the number of visits, and whether a whole pass found no residual over `tol`, or a
+        duality gap under `share` of that fall.
         """
 
     def sgd(

@@ -3,6 +3,8 @@
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint64_t
 
+cdef double SHRINKING_SHARE = 0.2  # of the worst residual: a variable held more firmly is set aside
+
 cdef struct Coordinate:  # a row of the table that `coordinate_descent` is given
     double beta, linear, ridge, lower, upper, extra, curvature, unused
 
@@ -59,24 +61,34 @@ def shuffle(index_t[::1] order, uint64_t seed):
         permute(&order[0], order.shape[0], &seed)
 
 
-cdef inline double best_value(const Coordinate* c, double residual, double epsilon) noexcept nogil:
-    cdef double pull = c.beta * c.curvature + residual
+cdef inline double best_value(
+    const Coordinate* c, double pull, double epsilon, double curvature
+) noexcept nogil:
+    """The b within bounds that maximises pull b - epsilon |b| - curvature b^2 / 2."""
     pull = max(pull - epsilon, 0.0) + min(pull + epsilon, 0.0)
-    return min(max(pull / c.curvature, c.lower), c.upper)
+    return min(max(pull / curvature, c.lower), c.upper)
+
+
+cdef inline double gain_of(
+    const Coordinate* c, double pull, double epsilon, double curvature
+) noexcept nogil:
+    """How much greater that maximum is than the value at beta."""
+    cdef double b = best_value(c, pull, epsilon, max(curvature, 1e-100))
+    return (b - c.beta) * (pull - curvature * (b + c.beta) / 2) - epsilon * (fabs(b) - fabs(c.beta))
 
 
 def coordinate_descent(
     rows, double[:, ::1] table, double epsilon, double[::1] weights, double[::1] coupling,
-    double tol, index_t max_visits, uint64_t seed,
+    double tol, double share, index_t max_visits, uint64_t seed,
 ):
     cdef Rows data = view_rows(rows)
     cdef Scratch scratch = Scratch()
-    cdef index_t n = table.shape[0], active = 0, visits = 0, kept, place, i
+    cdef index_t n = table.shape[0], active = 0, visits = 0, kept, place, i, coming
     cdef index_t* order = <index_t*>scratch.take(n * sizeof(index_t))
     cdef Coordinate* coordinates = <Coordinate*>&table[0, 0]
     cdef Coordinate* c
     cdef double total = coupling[0], bias = coupling[1], stiffness = coupling[2]
-    cdef double residual, step, worst = 0, slack = INFINITY
+    cdef double gained = coupling[3], residual, pull, value, step, gap, worst, slack = INFINITY
     cdef bint whole, converged = False
     with nogil:
         while visits < max_visits and not converged:
@@ -85,35 +97,39 @@ def coordinate_descent(
                     order[i] = i
                 active = n
             permute(order, active, &seed)
-            whole, kept, worst = active == n, 0, 0
+            whole, kept, worst, gap = active == n, 0, 0, 0
             for place in range(active):
-                look_ahead(&data, order, place, active)
-                prefetch(coordinates + order[min(place + LOOKAHEAD, active - 1)])
+                coming = look_ahead(&data, order, place, active)
+                prefetch(coordinates + coming)
                 i = order[place]
                 c = coordinates + i
-                residual = c.linear - row_dot(&data, i, &weights[0]) - c.ridge * c.beta
+                residual = c.linear - row_dot(&data, i, coming, &weights[0]) - c.ridge * c.beta
                 residual -= c.extra * (bias + stiffness * total)
-                step = best_value(c, residual, epsilon) - c.beta
+                pull = c.beta * c.curvature + residual
+                value = best_value(c, pull, epsilon, c.curvature)
+                step = value - c.beta
                 if step != 0:
                     worst = max(worst, fabs(step) * c.curvature)
-                    c.beta = best_value(c, residual, epsilon)
+                    gained += gain_of(c, pull, epsilon, c.curvature)
+                    gap += gain_of(c, c.beta * c.ridge + residual, epsilon, c.ridge)
+                    c.beta = value
                     total += step * c.extra
                     add_row(&data, i, step, &weights[0], 1)
                 elif slack < INFINITY and (
-                    best_value(c, residual - slack, epsilon)
-                    == best_value(c, residual + slack, epsilon)
+                    best_value(c, pull - slack, epsilon, c.curvature)
+                    == best_value(c, pull + slack, epsilon, c.curvature)
                 ):
                     continue  # held too firmly to move soon
                 order[kept] = i
                 kept += 1
             visits += active + 1
-            active, slack = kept, worst
+            active, slack = kept, SHRINKING_SHARE * worst
             if stiffness > 0:
                 bias += stiffness * total
                 if fabs(stiffness * total) > 2 * worst:  # only those set aside can mend the sum
                     slack = INFINITY
                 worst = max(worst, fabs(stiffness * total))
-            if worst <= tol:
+            if worst <= tol or gap + fabs(stiffness * total * total) < share * gained:
                 converged, slack = whole, INFINITY
-    coupling[0], coupling[1] = total, bias
+    coupling[0], coupling[1], coupling[3] = total, bias, gained
     return visits, converged

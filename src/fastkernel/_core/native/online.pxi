@@ -10,6 +10,7 @@ cdef enum:
 
 cdef enum:
     CLASS_BLOCK = 8  # learners whose weights for one feature share a cache line
+    SETTLED_SPAN = 128  # features
 
 cdef struct Rule:
     int loss, schedule
@@ -57,15 +58,24 @@ cdef inline double loss_slope(const Rule* rule, double z, double* loss) noexcept
     return (excess > 0) - (excess < 0) if rule.loss == TUBE else 2 * excess
 
 
-cdef void settle(Learner* learner, const Vectors* at, index_t n_features) noexcept nogil:
-    cdef index_t j
-    if learner.scale_sum != 0:
-        for j in range(n_features):
-            at.sums[j * at.stride] += learner.scale_sum * at.v[j * at.stride]
-    if learner.scale != 1:
-        for j in range(n_features):
-            at.v[j * at.stride] *= learner.scale
-    learner.scale, learner.scale_sum = 1, 0
+cdef void settle(
+    Learner* learners, const Vectors* vectors, index_t count, index_t n_features
+) noexcept nogil:
+    """Fold the scales into the vectors, a span at a time because learners share cache lines."""
+    cdef const Vectors* at
+    cdef index_t span, j, k, end
+    for span in range(ceil_div(n_features, SETTLED_SPAN)):
+        end = min((span + 1) * SETTLED_SPAN, n_features)
+        for k in range(count):
+            at = vectors + k
+            if learners[k].scale_sum != 0:
+                for j in range(span * SETTLED_SPAN, end):
+                    at.sums[j * at.stride] += learners[k].scale_sum * at.v[j * at.stride]
+            if learners[k].scale != 1:
+                for j in range(span * SETTLED_SPAN, end):
+                    at.v[j * at.stride] *= learners[k].scale
+    for k in range(count):
+        learners[k].scale, learners[k].scale_sum = 1, 0
 
 
 cdef void pay_l1(const Rows* data, index_t i, const Learner* l, const Vectors* at) noexcept nogil:
@@ -105,7 +115,7 @@ cdef inline void learn(
         step *= y * weight
     l.scale *= max(1 - eta * rule.l2, 0.0)
     if l.scale < 1e-5:  # any smaller, and the sums would cancel
-        settle(l, at, data.n_features)
+        settle(l, at, 1, data.n_features)
     if step != 0:
         add_row(data, i, step / l.scale, at.v, at.stride)
         if l.scale_sum != 0:
@@ -120,19 +130,26 @@ cdef inline void learn(
 
 
 cdef inline void block_dots(
-    const Rows* data, index_t i, const double* weights, index_t stride, double* dots
+    const Rows* data, index_t i, index_t following, const double* weights, index_t stride,
+    double* dots,
 ) noexcept nogil:
+    """Dot products with a block of learners, while fetching the following row's weights."""
     cdef double sums[CLASS_BLOCK]
     cdef const double* line
     cdef double x
-    cdef offset_t entry
+    cdef offset_t entry, ahead = data.indptr[following], end = data.indptr[following + 1]
     cdef int k
     for k in range(CLASS_BLOCK):
         sums[k] = 0
     for entry in range(data.indptr[i], data.indptr[i + 1]):
+        if ahead < end:
+            prefetch(weights + data.indices[ahead] * stride)
+            ahead += 1
         x, line = data.values[entry], weights + data.indices[entry] * stride
         for k in range(CLASS_BLOCK):
             sums[k] += x * line[k]
+    for entry in range(ahead, end):
+        prefetch(weights + data.indices[entry] * stride)
     for k in range(CLASS_BLOCK):
         dots[k] = sums[k]
 
@@ -145,7 +162,7 @@ def sgd(
     cdef Rule r = rule._asdict() | {"lossless": INFINITY}
     cdef double[:, ::1] table = learners.table
     cdef double[:, :] weights = learners.weights, sums = learners.sums, paid = learners.paid
-    cdef index_t n = order.shape[0], n_learners = table.shape[0], place, i, k
+    cdef index_t n = order.shape[0], n_learners = table.shape[0], place, i, coming, k
     cdef index_t stride = weights.strides[1] // sizeof(double) if data.n_features > 1 else 1
     cdef Learner* all_learners = <Learner*>&table[0, 0]
     cdef Scratch scratch = Scratch()
@@ -162,27 +179,33 @@ def sgd(
             at[k].paid = &paid[k, 0]
     with nogil:
         for place in range(n):
-            look_ahead(&data, &order[0], place, n)
-            i = order[min(place + LOOKAHEAD, n - 1)]
-            prefetch(&labels[i])
-            prefetch(&row_weights[i])
+            coming = look_ahead(&data, &order[0], place, n)
+            prefetch(&labels[coming])
+            prefetch(&row_weights[coming])
+            if stride > 1:
+                fetch_entries(&data, data.indptr[coming], data.indptr[coming + 1])
             i = order[place]
             if r.schedule == OPTIMAL:
                 rate = 1 / (r.offset + clock + place)
             elif r.schedule == INVERSE_SCALING:
                 rate = pow(clock + place, -r.power)
+            # All the products come first, so that a mispredicted branch cannot discard them.
             for k in range(n_learners):
-                if stride > 1 and k % CLASS_BLOCK == 0:
-                    block_dots(&data, i, at[k].v, stride, dots + k)
+                if stride > 1:
+                    if k % CLASS_BLOCK == 0:
+                        block_dots(
+                            &data, i, order[min(place + 1, n - 1)], at[k].v, stride, dots + k
+                        )
+                elif all_learners[k].active:
+                    dots[k] = row_dot(&data, i, coming, at[k].v)
+            for k in range(n_learners):
                 if all_learners[k].active:
                     learn(
-                        &r, &data, i, all_learners + k, at + k,
-                        dots[k] if stride > 1 else row_dot(&data, i, at[k].v),
+                        &r, &data, i, all_learners + k, at + k, dots[k],
                         labels[i] == all_learners[k].label, row_weights[i], rate,
                         clock + place >= r.average_from,
                     )
-        for k in range(n_learners):
-            settle(all_learners + k, at + k, data.n_features)
+        settle(all_learners, at, n_learners, data.n_features)
 
 
 def kernel_perceptron(

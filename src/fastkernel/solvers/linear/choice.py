@@ -16,6 +16,8 @@ NEWTON_AIM = 0.01  # of tol: the last digits cost Newton's method little
 SMALLEST_DESCENT_TOL = 1e-10  # a gap this small no longer shows how near w is, so Newton finishes
 SAMPLE_SHARE = 1 / 8
 WIDE_PASSES = 800  # before conjugate gradients take over
+NARROW_PASSES = 500  # at most, before a factorised Hessian does
+EASY_HARDNESS = 10  # of C ‖x‖²
 
 
 class Options(NamedTuple):
@@ -33,13 +35,14 @@ def descent_passes(design: Design, problem: LinearProblem) -> float:
     n, d, values = design.n, design.d, design.rows.values.size
     # It needs more passes as C ‖x‖² grows, unless there are features enough to fit every row.
     hardness = np.einsum("i,i", problem.prices, design.rows.norms) / n / problem.scale
-    if not hardness < 10 and n > 2 * d:
+    if not hardness < EASY_HARDNESS and n > 2 * d:
         return 0
-    # Both costs in nanoseconds, roughly.
+    # Nanoseconds, fitted to the linear benchmarks: Python, row passes, products, factorisation.
     step = 1e5 + 15 * n + 0.5 * values + d**3 / 50
-    newton_cost = (7 if problem.squared else 40) * step + n * d * d / 40
-    passes = newton_cost / (values + VISIT_VALUES * n) / 2
-    return min(passes, 500) if passes > (30 if problem.squared else 6) else 0
+    first_hessian = n * d * d / 40
+    typical_steps, fewest_passes = (7, 30) if problem.squared else (40, 6)
+    passes = (typical_steps * step + first_hessian) / (values + VISIT_VALUES * n) / 2
+    return min(passes, NARROW_PASSES) if passes > fewest_passes else 0
 
 
 def _sample_start(design: Design, problem: LinearProblem, start: LinearSolution) -> LinearSolution:

@@ -12,6 +12,7 @@ from .problem import Design, LinearProblem, LinearSolution
 CALL_VALUES = 1e8  # stored values that one call may visit before Python looks for Ctrl-C
 VISIT_VALUES = 25  # a visit's fixed cost, counted in stored values
 FACE_STEPS, FACE_FEATURES = 20, 1500
+DESCENT_AIM = 0.3  # of tol, for the gap that a pass sees: a failed certificate costs two passes
 STIFFNESS = 0.1  # of the penalty on (Σβ)², relative to the mean ‖x‖²
 
 
@@ -23,7 +24,7 @@ class Descent:
     ) -> None:
         self.rows, self.epsilon, self.rng = rows, epsilon, rng
         self.table = np.zeros((len(rows.norms), len(Column)))
-        self.weights, self.coupling = np.zeros(rows.n_features), np.array([0, 0, stiffness], float)
+        self.weights, self.coupling = np.zeros(rows.n_features), np.array([0, 0, stiffness, 0.0])
         self.passes = 0.0
 
     def fill(self, **columns: Array | float) -> None:
@@ -33,12 +34,12 @@ class Descent:
         curvature = self.rows.norms + ridge + self.coupling[2] * extra * extra
         self.table[:, Column.CURVATURE] = np.maximum(curvature, 1e-12 * self.rows.norms + 1e-100)
 
-    def run(self, tol: float, max_passes: float) -> Array:
+    def run(self, tol: float, share: float, max_passes: float) -> Array:
         n, converged = len(self.table), False
         per_call = max(CALL_VALUES / (self.rows.values.size / n + VISIT_VALUES), 3 * n)
         while self.passes < max_passes and not converged:
             visits, converged = engine().coordinate_descent(
-                self.rows, self.table, self.epsilon, self.weights, self.coupling, tol,
+                self.rows, self.table, self.epsilon, self.weights, self.coupling, tol, share,
                 int(min(per_call, (max_passes - self.passes) * n)) + 1,
                 int(self.rng.integers(1 << 63)),
             )  # fmt: skip
@@ -64,19 +65,16 @@ def dual_descent(
         upper=problem.upper,
         extra=1,
     )
-    # The gap is quadratic in a squared loss's residuals, and nearer linear in the hinge's.
-    power = 0.5 if problem.squared else 0.75
-    violation = problem.scale * tol**power
+    # A hard margin has no finite gap until w is stretched, so its residuals decide.
+    aim, violation = tol * DESCENT_AIM, 1 if problem.hard else 1e-6 * problem.scale
     for _ in range(8):
-        beta = descent.run(violation, max_passes)
+        beta = descent.run(violation * aim, aim, max_passes)
         w, b = descent.weights.copy(), float(descent.coupling[1])
         found = problem.certify(design, w, b, problem.targets - design.matrix @ w - b, beta)
         report(found)
         if found.within(tol) or descent.passes >= max_passes:
             break
-        violation *= np.clip(
-            np.nan_to_num(0.5 * (tol * found.objective / found.gap) ** power), 0.01, 0.5
-        )
+        aim *= np.clip(np.nan_to_num(0.7 * tol * found.objective / found.gap), 0.001, 0.7)
     return found._replace(steps=int(np.ceil(descent.passes)))
 
 
@@ -136,7 +134,7 @@ def sparse_weights(
     length = 1.0
     for step in range(max_steps + 1):
         problem.respond(residual, residual, 0, gain, beta)
-        found = problem.certify(design, w, b, residual, beta.copy())._replace(steps=step)
+        found = problem.certify(design, w, b, residual, beta)._replace(steps=step)
         report(found)
         if found.within(tol) or not length:
             break
@@ -153,7 +151,7 @@ def sparse_weights(
         linear = pull[features] - mean * drag
         descent.fill(beta=w[features], linear=linear, lower=-np.inf, upper=np.inf, extra=mean)
         passes = max(200, 3e6 / (rows.values.size + VISIT_VALUES * size))
-        new = descent.run(max(0.03 * min(violations.max(), 3), tol / 10), passes)
+        new = descent.run(max(0.03 * min(violations.max(), 3), tol / 10), 0, passes)
         if descent.passes >= passes and rows.indptr is None and size <= FACE_FEATURES:
             curvature = rows.values @ rows.values.T - total * np.outer(mean, mean)
             new = _along_face(curvature, linear - curvature @ (new - w[features]), new)

@@ -116,14 +116,14 @@ def newton(
     """Solve from the start's w, b and β, and return the best certified point."""
     X, n = design.matrix, design.n
     w, b, best = start.w.copy(), start.b, start
-    residual = problem.targets - X @ w - b
     if problem.hard:
         prices = np.full(n, 100 / (design.rows.norms.mean() or 1))
     else:
         prices = problem.prices * (2 if problem.squared else 1 / problem.scale)
     hessian = Hessian(design, prices, problem.intercept)
-    anchor, beta, change = start.beta * (not problem.squared), np.empty(n), np.zeros(n)
-    level, gain, shifted = 1.0, prices, residual + anchor / prices
+    anchor = 0.0 if problem.squared else start.beta
+    beta, change = np.empty(n), np.zeros(n)
+    level, gain, shifted = 1.0, prices, problem.targets - X @ w - b + anchor / prices
     dw = np.zeros(design.d)
 
     def slope_at(length: float) -> tuple[float, float]:
@@ -143,17 +143,17 @@ def newton(
         if decrement > 0:
             change = X @ dw + db
             length = _line_search(slope_at, -decrement)
-            w, b, shifted = w + length * dw, b + length * db, shifted - length * change
+            w, b = w + length * dw, b + length * db
+            shifted -= length * change
 
         if problem.squared:
             settled = not decrement > tol * problem.primal(w, shifted)
         else:
-            moved = beta - anchor
-            settled = not decrement > INNER_ACCURACY * np.einsum("i,i", moved, moved / gain)
+            settled = not decrement > INNER_ACCURACY * (np.square(beta - anchor) / gain).sum()
             settled |= decrement < 1e-3 * tol * best.objective < np.inf
         if settled or step == max_steps:
-            residual = shifted if problem.squared else shifted - anchor / gain
-            found = problem.certify(design, w, b, residual, beta.copy())
+            shifted -= anchor / gain  # now the residual itself
+            found = problem.certify(design, w, b, shifted, beta)
             better = best.merged(found)
             stale = (
                 0
@@ -167,7 +167,7 @@ def newton(
             if not problem.squared:
                 level *= GAIN_GROWTH
                 anchor, gain = beta.copy(), prices * level
-                shifted = residual + anchor / gain
+                shifted += anchor / gain
                 slope_at(0)
         combined += design.combine(beta - counted)
         counted[:] = beta

@@ -92,7 +92,10 @@ class LinearProblem:
         self.hard = bool(np.isinf(self.prices[0]))
         self.squared &= not self.hard
         self.lower, self.upper = self._bounds(np.inf if self.squared else self.prices)
-        self.ridge: Any = 0.5 / self.prices if self.squared else 0.0
+
+    @property
+    def ridge(self) -> Any:
+        return 0.5 / self.prices if self.squared else 0.0
 
     def _bounds(self, size: Any) -> tuple[Array, Array]:
         size = np.broadcast_to(size, len(self.targets))
@@ -122,7 +125,8 @@ class LinearProblem:
     def excess(self, residual: Array) -> Array:
         """By how much each row misses its margin or its tube."""
         size = np.abs(residual) if self.sides is None else residual * self.sides
-        return np.maximum(size - self.epsilon, 0)
+        size -= self.epsilon
+        return np.maximum(size, 0, out=size)
 
     def primal(self, w: Array, residual: Array) -> float:
         excess = self.excess(residual)
@@ -133,15 +137,16 @@ class LinearProblem:
         return float(penalty / (1 - excess.max()) ** 2) if excess.max() < 1 else np.inf
 
     def balanced(self, beta: Array) -> Array:
-        """β with its sum brought to 0, within its bounds, by the free variables if they can."""
+        """A copy of β that sums to 0, within its bounds. Free variables move, if they suffice."""
         surplus = beta.sum() if self.intercept else 0
         if surplus == 0:
-            return beta
+            return beta.copy()
         heavy = beta * surplus > 0
         movable = beta * (heavy & (beta > self.lower) & (beta < self.upper))
         if abs(movable.sum()) < abs(surplus):
             movable = beta * heavy
-        return beta - movable * min(surplus / movable.sum(), 1)
+        movable *= -min(surplus / movable.sum(), 1)
+        return np.add(beta, movable, out=movable)
 
     def certify(
         self, design: Design, w: Array, b: float, residual: Array, beta: Array
