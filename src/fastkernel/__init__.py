@@ -26,7 +26,7 @@ _LAZY = {
     "linear": ["LinearSVC", "LinearSVR", "SGDClassifier"],
     "perceptron": ["KernelPerceptron", "Perceptron"],
     "solvers": [],
-    "svm": ["SVC"],
+    "svm": ["NuSVC", "NuSVR", "OneClassSVM", "SVC", "SVR"],
 }
 
 __all__ = ["kernels", "serving", "show_config"]

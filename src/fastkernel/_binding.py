@@ -4,16 +4,17 @@ import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from ._checks import check_number, check_option
+from ._checks import check_number, check_option, user_level
 from ._core import Array, Rows
 from ._validation import check_features
 from .kernels import Kernel, Linear
 from .kernels._builtin import NAMES, check_kernel, parameters_of
 from .kernels._computed import ComputedOperator
 from .kernels._data import as_rows, check_rows, chunks, prefers_sparse
-from .kernels._gram import is_function
+from .kernels._gram import KernelLike, is_function
 from .kernels._linear import LinearOperator
 from .kernels._operator import Operator
 from .kernels._supplied import CallableOperator, StoredOperator, as_items
@@ -21,6 +22,18 @@ from .kernels._supplied import CallableOperator, StoredOperator, as_items
 # Column means that carry this many times the variance within columns make "scale" meaningless.
 MEANS_DOMINATE = 100
 SMALL_W = 1 << 20
+
+
+class KernelEstimator(BaseEstimator):
+    """An estimator with a `kernel` parameter."""
+
+    kernel: KernelLike
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
 
 
 def check_kernel_parameters(estimator: Any) -> None:
@@ -89,7 +102,7 @@ def scale_gamma(data: Rows, sample_weight: Array | None, distances: bool) -> flo
             f"gamma='scale' is {gamma:.3g}, which is probably far too small: the differences "
             f"between column means make up {between / (within + between):.2%} of the variance "
             "that it is based on. Centre or standardise the columns of X, or set gamma.",
-            stacklevel=6,
+            stacklevel=user_level(),
         )
     return gamma
 
@@ -111,11 +124,17 @@ def _resolve(estimator: Any, data: Rows, sample_weight: Array | None) -> tuple[K
 
 
 def bind(
-    estimator: Any, X: Any, sample_weight: Array | None, threads: int, *, svm: bool
+    estimator: Any,
+    X: Any,
+    sample_weight: Array | None,
+    threads: int,
+    *,
+    svm: bool,
+    shiftable: bool = True,
 ) -> tuple[Operator, float]:
     """The operator on the checked training data, and the value that `gamma` stands for.
 
-    An `svm` needs a symmetric kernel, and has a free intercept.
+    An `svm` needs a symmetric kernel. It is `shiftable` if its coefficients sum to zero.
     """
     if is_function(estimator.kernel):
         return CallableOperator(estimator.kernel, X), 0.0
@@ -126,7 +145,7 @@ def bind(
     kernel, gamma = _resolve(estimator, data, sample_weight)
     # Hashed features can make w itself far larger than the data.
     if svm and kernel == Linear() and data.n_features <= max(data.values.size, SMALL_W):
-        return LinearOperator(data, threads), gamma
+        return LinearOperator(data, threads, shiftable), gamma
     operator = ComputedOperator(kernel.steps(), data, threads)
     operator.check("X")
     return operator, gamma

@@ -1,6 +1,8 @@
 """Checks of parameters and sizes, with errors that name the cause."""
 
+import inspect
 import math
+import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -8,6 +10,15 @@ from typing import Any
 import numpy as np
 
 from ._core.threads import usable_memory
+
+
+def user_level() -> int:
+    """The `stacklevel` that makes a warning point at the call into this package."""
+    package = os.path.dirname(__file__) + os.sep
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    return level
 
 
 def check_number(

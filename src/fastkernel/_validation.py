@@ -169,6 +169,14 @@ def check_classes(estimator: Any, y: Any, sample_weight: Any, n_samples: int) ->
     return Labelled(classes[present], multipliers[present], labels, sample_weight)
 
 
+def check_unlabelled(sample_weight: Any, n_samples: int) -> Labelled:
+    """Rows that have no classes, as one class."""
+    weights, labels = check_sample_weight(sample_weight, n_samples), np.zeros(n_samples, np.intp)
+    if weights is not None:
+        labels[weights == 0] = -1
+    return Labelled(np.zeros(1), np.ones(1), labels, weights)
+
+
 def check_batch(
     estimator: Any, y: Any, classes: Any, sample_weight: Any, n_samples: int
 ) -> Labelled:

@@ -2,12 +2,10 @@
 
 from .backend import engine
 from .program import Function, Metric, Step
-from .structures import CAN_FALL, CAN_RISE, ROW_PADDING, Array, Column, Rows, Source, Weights
+from .structures import ROW_PADDING, Array, Column, Rows, Source, Weights
 from .threads import thread_count, threads_for
 
 __all__ = [
-    "CAN_FALL",
-    "CAN_RISE",
     "ROW_PADDING",
     "Array",
     "Column",

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-CAN_RISE, CAN_FALL = 1, 2
+# The moves open to an SMO variable, each on the positive or the negative side of zero.
+RISE_POSITIVE, RISE_NEGATIVE, FALL_POSITIVE, FALL_NEGATIVE = 1, 2, 4, 8
 ROW_PADDING = 16  # lanes of the widest vector
 
 
@@ -22,6 +23,16 @@ class Column(IntEnum):
     EXTRA = 5
     CURVATURE = 6  # positive
     UNUSED = 7
+
+
+class Term(IntEnum):
+    """The columns of SMO's table, which has a row for each problem."""
+
+    POSITIVE_LEVEL = 0  # about where the residuals of positive variables will end
+    NEGATIVE_LEVEL = 1
+    EPSILON = 2
+    SLACK = 3  # by how much ‖β‖₁ may still grow
+    TOL = 4
 
 
 class Rows(NamedTuple):

@@ -1,4 +1,4 @@
-"""The linear kernel under a free intercept, whose products can go through w = Xᵀβ."""
+"""The linear kernel of an SVM, whose products can go through w = Xᵀβ."""
 
 import numpy as np
 
@@ -12,10 +12,10 @@ GATHERED_SHARE = 0.25  # of the rows; for more, a pass over all is quicker than 
 
 
 class LinearOperator(ComputedOperator):
-    """While Σβ = 0, shifting the data changes only the intercept, so offsets are taken out."""
+    """While Σβ = 0, shifting the data changes only the intercept, so offsets can be taken out."""
 
-    def __init__(self, data: Rows, threads: int) -> None:
-        data, origin = without_offsets(data)
+    def __init__(self, data: Rows, threads: int, shiftable: bool) -> None:
+        data, origin = without_offsets(data) if shiftable else (data, None)
         super().__init__(Linear().steps(), data, threads)
         self.origin, self.matrix = origin, to_matrix(data)
         self.factored = True

@@ -15,11 +15,6 @@ from ..serving import linear_labels, linear_scores
 class OneAgainstRest(ClassifierMixin, BaseEstimator):
     classes_: Array
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _scores(self, X: Any) -> Array:
         raise NotImplementedError
 
@@ -36,6 +31,11 @@ class OneAgainstRest(ClassifierMixin, BaseEstimator):
 class LinearClassifier(OneAgainstRest):
     coef_: Any
     intercept_: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _scores(self, X: Any) -> Array:
         if not hasattr(self, "coef_"):

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 
-from .._checks import check_flag, check_number, check_option
+from .._checks import check_flag, check_number, check_option, user_level
 from .._core import Array, thread_count
 from .._core.online import Field, Learners, Loss, Rule, Schedule
 from .._progress import progress_bar
@@ -173,7 +173,7 @@ class OnlineClassifier(LinearClassifier):
                 f"more than tol={self.tol:g}, with {history.mistakes[-1].sum()} mistakes in its "
                 "last epoch.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=user_level(),
             )
         return self
 

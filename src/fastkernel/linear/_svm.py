@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_flag, check_number, check_option
+from .._checks import check_flag, check_number, check_option, user_level
 from .._core import Array, thread_count
 from .._progress import progress_bar
 from .._validation import (
@@ -102,7 +102,7 @@ def _check_convergence(model: Any, found: list[LinearSolution]) -> None:
             f"{type(model).__name__} stopped at a relative duality gap of "
             f"{one.gap / one.objective:.3g}, above tol={model.tol:g}: {cause}.",
             ConvergenceWarning,
-            stacklevel=5,
+            stacklevel=user_level(),
         )
         return
 

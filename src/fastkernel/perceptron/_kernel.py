@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._binding import bind, check_input, check_kernel_parameters
+from .._binding import KernelEstimator, bind, check_input, check_kernel_parameters
 from .._checks import check_flag, check_memory, check_number
 from .._core import Array, thread_count
 from .._progress import progress_bar
@@ -26,7 +26,7 @@ from ..serving import Expansion
 from ..solvers.perceptron import Perceptrons, Trainer, as_weights
 
 
-class KernelPerceptron(OneAgainstRest):
+class KernelPerceptron(OneAgainstRest, KernelEstimator):
     """The perceptron in a kernel's feature space, one against the rest.
 
     It predicts with f(x) = Σ αᵢ yᵢ k(xᵢ, x) + b, where αᵢ counts the mistakes on row i.
@@ -92,12 +92,6 @@ class KernelPerceptron(OneAgainstRest):
         self.class_weight = class_weight
         self.verbose = verbose
         self.n_jobs = n_jobs
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = not tags.input_tags.pairwise
-        return tags
 
     def _start(self, n_classes: int) -> None:
         k = len(one_against_rest(n_classes))

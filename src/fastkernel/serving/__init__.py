@@ -3,5 +3,13 @@
 from ._expansion import Expansion, expansion_of
 from ._linear import linear_labels, linear_scores
 from ._one_against_one import OneAgainstOne
+from ._probabilities import Sigmoids
 
-__all__ = ["Expansion", "OneAgainstOne", "expansion_of", "linear_labels", "linear_scores"]
+__all__ = [
+    "Expansion",
+    "OneAgainstOne",
+    "Sigmoids",
+    "expansion_of",
+    "linear_labels",
+    "linear_scores",
+]

@@ -8,6 +8,7 @@ import numpy as np
 from .._core import Array, engine
 from ..kernels._supplied import count, take
 from ._expansion import Expansion
+from ._probabilities import Sigmoids
 
 
 @dataclass
@@ -19,6 +20,15 @@ class OneAgainstOne:
 
     expansion: Expansion
     classes: Array
+    sigmoids: Sigmoids | None = None
+    by_probability: bool = False  # whether the label is the likeliest class, and not the vote
+
+    def probabilities(self, X: Any, threads: int = 1) -> Array:
+        assert self.sigmoids is not None
+        out = np.empty((count(X), len(self.classes)))
+        for part, batch in self.expansion.batches(X):
+            out[part] = self.sigmoids.probabilities(self.expansion.scores(batch, threads))
+        return out
 
     def class_scores(self, X: Any, threads: int = 1) -> Array:
         """Each class's votes, plus its summed scores squashed to within ±1/3 to break ties."""
@@ -37,6 +47,8 @@ class OneAgainstOne:
 
     def predict(self, X: Any, threads: int = 1) -> Array:
         """The labels that float64 scores give. Rows that float32 already settles skip them."""
+        if self.by_probability:
+            return self.classes.take(self.probabilities(X, threads).argmax(axis=1))
         winners = np.empty(count(X), np.intp)
         for part, batch in self.expansion.batches(X):
             rough = self.expansion.rough_scores(batch, threads)

@@ -8,24 +8,21 @@ import numpy as np
 from .._core import Array
 from ..kernels._operator import Operator
 from ..kernels._subset import Subset, subset_of
+from .feasibility import feasible
 from .limits import Run
+from .optimality import EPSILON, noise_of
+from .problems import Problems, Start
 from .state import State
 
 BLOCK_REDUCTION = 0.05  # of the gap, by one working set
 SHRUNK_REDUCTION = 0.03  # of the gap, before the variables set aside are looked at again
-SAMPLE_GAP = 0.5  # of the first gap, when a sample's solution is carried over
+# When a sample's solution is carried over: of the spread of p or, where β cannot start at zero, of
+# the gap at which it does start.
+SAMPLE_GAP, FILLED_GAP = 1.0, 0.1
 AIM = 0.9  # of tol: the rest is left for rounding
 ROUGH_AIM = 0.8  # float32 goes further, so that float64 usually has nothing left to do
 UPDATE_ROUNDINGS = 32  # an update errs by this many epsilons times ‖Δβ‖₂: over ten sigmas
-EPSILON = float(np.finfo(np.float64).eps)
-
-
-class Problem(NamedTuple):
-    rows: Array  # of the operator
-    linear: Array
-    lower: Array
-    upper: Array
-    lengths: Array  # √K[i, i]
+NEGLIGIBLE = (1 - AIM) / 4  # of tol, as the error of a residual
 
 
 class Search(NamedTuple):
@@ -35,18 +32,24 @@ class Search(NamedTuple):
     errors: Array
     size: float
 
-    def residual_errors(self, state: State) -> Array:
-        errors, weights = self.errors[state.kernel.rows], np.abs(state.beta)
+    def drift(self, state: State) -> Array:
+        """Bounds on what it has added to the residuals' errors. The account then starts anew."""
+        errors, weights = self.errors[state.kernel.rows], np.abs(state.beta - state.origin)
         updates = UPDATE_ROUNDINGS * float(np.finfo(np.float32).eps) * self.size * state.travel**0.5
+        state.origin, state.travel = state.beta.copy(), 0
         return errors * weights.sum() + ((errors * weights).sum() + updates)
 
 
-def grow(state: State, target: float) -> None:
+def grow(state: State, problem: Problems, target: float) -> None:
     """Start from the loose solution of a sample, which starts from a sample of its own."""
     if (sample := state.sample()) is not None:
-        grow(sample, target)
-        descend(sample, target)
+        smaller = problem.sample(sample.positions)
+        sample.budget = smaller.budget
+        grow(sample, smaller, target)
+        descend(sample, max(target or sample.gap() * FILLED_GAP, state.run.tol))
         state.absorb(sample)
+    if not problem.zero_is_feasible:
+        state.make_feasible(problem)
 
 
 def descend(state: State, target: float) -> None:
@@ -65,78 +68,114 @@ def descend(state: State, target: float) -> None:
         block = state.select()
         alone = len(block.beta) == len(state)
         tol = max(target * AIM, run.floor, 0 if alone else gap * BLOCK_REDUCTION)
-        run.steps += block.solve(tol, (state.top + state.bottom) / 2, run.steps_left)
+        run.steps += block.solve(tol, state.ends.middles(), run.steps_left)
         run.floor = block.floor() if state.update(block) else gap
 
 
-def _finish(state: State, exact: Subset, linear: Array, search: Search) -> None:
+def _finish(state: State, exact: Subset, linear: Array, search: Search, errors: Array) -> None:
     """Turn a float32 solution into one whose float64 gap is certainly within tol.
 
     Residuals that rounding could have put at either end of the gap are recomputed in float64.
-    The others stay approximate, and too far away to matter. If the gap is then too wide, float32
-    first tries to find the small correction, and after that float64 solves the recomputed part.
+    The others stay approximate, within `errors`, and too far away to matter. If the gap is then
+    too wide, float32 first tries to find the small correction, and after that float64 solves the
+    recomputed part.
     """
-    run, tol = state.run, state.run.settings.tol
-    known, corrected, trusted = np.zeros(len(state), bool), False, True
+    run, tol = state.run, state.run.tol
+    corrected, trusted = False, True
+    errors += search.drift(state)
     while True:
-        errors = np.where(known, 0, search.residual_errors(state))
+        known = errors <= tol * NEGLIGIBLE * trusted
         fresh = np.flatnonzero(~known & (state.doubtful(errors, tol) | (not trusted)))
         if len(fresh):
             before = state.residual[fresh]
             state.recompute(exact, linear, fresh)
             trusted &= bool((np.abs(state.residual[fresh] - before) <= errors[fresh]).all())
-            known[fresh] = True
+            errors[fresh] = 0
             continue
         if not state.gap() > max(tol * (1 + AIM) / 2, run.floor * corrected) or run.stopped:
             return
         which, run.floor = known.nonzero()[0], 0
         if corrected:
             part = state.part(which, exact.subset(which))
+            part.origin[:] = 0
             descend(part, tol * AIM)
             state.absorb(part)
+            errors[~known] += search.drift(state)[~known]
+            state.travel = part.travel  # float64's own
             continue
-        before, changes = state.residual[which], state.corrections()
-        descend(changes, tol * ROUGH_AIM)
-        state.correct(changes)
-        if search.residual_errors(changes)[which].max() > tol * (1 - AIM) / 4:
-            moved = changes.beta.nonzero()[0]
-            state.residual[which] = before - exact.matvec(moved, changes.beta[moved], which)
+        before, origin = state.residual[which], state.origin
+        descend(state, tol * ROUGH_AIM)
+        drift = search.drift(state)
+        if (errors + drift)[which].max() > tol * NEGLIGIBLE:
+            moved = np.flatnonzero(state.beta != origin)
+            state.residual[which] = before - exact.matvec(
+                moved, (state.beta - origin)[moved], which
+            )
+            drift[which] = 0
+        errors += drift
         corrected, run.floor = True, 0
-        del changes
 
 
-def _polish(state: State, problem: Problem) -> None:
+def _polish(state: State, linear: Array, lengths: Array, errors: Array) -> None:
     """Where float64's own rounding matters, recompute the residuals and leave room for it."""
-    tol = state.run.settings.tol
+    tol = state.run.tol
     for _ in range(3):
-        drift = UPDATE_ROUNDINGS * EPSILON * problem.lengths.max() ** 2 * state.travel**0.5
-        lengths = problem.lengths * (state.beta != 0)
-        noise = EPSILON * lengths.max() * (np.abs(state.beta) * lengths).sum()
+        drift = UPDATE_ROUNDINGS * EPSILON * lengths.max() ** 2 * state.travel**0.5
+        used = lengths * (state.beta != 0)
+        noise = noise_of(used.max(), (np.abs(state.beta) * used).sum())
         room = (tol - noise) * AIM if noise < tol else tol * AIM
-        if drift > tol * (1 - AIM) / 4:
-            state.recompute(state.kernel, problem.linear, np.arange(len(state)))
-            state.travel = 0
-        elif noise < tol * (1 - AIM) / 4 or not state.gap() > room:
+        if drift > tol * NEGLIGIBLE:
+            state.recompute(state.kernel, linear, np.arange(len(state)))
+            state.travel = errors[:] = 0
+        elif noise < tol * NEGLIGIBLE or not state.gap() > room:
+            errors += drift
             return
         descend(state, room)
 
 
 def solve_one(
-    problem: Problem, beta: Array, exact: Operator, search: Search | None, run: Run
-) -> Array:
-    """Solve from `beta`, in place, and return the residuals."""
-    rows, linear, lower, upper, _ = problem
-    tol, memory = run.settings.tol, run.settings.memory
-    operator = search.operator if search else exact
-    state = State(subset_of(operator, rows, memory), beta, linear.copy(), lower, upper, run)
-    if beta.any():
-        state.recompute(state.kernel, linear, np.arange(len(state)))
+    problem: Problems,
+    lengths: Array,
+    start: Start,
+    exact: Operator,
+    search: Search | None,
+    run: Run,
+) -> Start:
+    """Solve a lone problem, whose `rows` are the operators' and have these `lengths`, √K[i, i]."""
+    linear, memory, n = problem.linear, run.settings.memory, len(lengths)
+    kernel = subset_of(search.operator if search else exact, problem.rows, memory)
+    cold, errors = not start.beta.any(), np.zeros(n)
+    beta, residual, origin = start.beta.copy(), linear.copy(), np.zeros(n)
+    if carried := not cold and start.residual is not None:
+        residual[:], errors[:], origin[:] = start.residual, start.errors, beta if search else 0
+    elif not cold:
+        beta = feasible(problem, beta)
+    state = State(
+        kernel, beta, residual, problem.lower, problem.upper, origin, problem.epsilon,
+        problem.budget, run,
+    )  # fmt: skip
+    del kernel  # the state drops its cache when a part can use the memory better
+    if cold:
+        grow(state, problem, SAMPLE_GAP * _spread(problem))
+    elif carried:
+        if not search and len(stale := np.flatnonzero(errors > run.tol * NEGLIGIBLE)):
+            state.recompute(state.kernel, linear, stale)
+            errors[stale] = 0
+        state.make_feasible(problem)
+    else:
+        state.recompute(state.kernel, linear, np.arange(n))
         state.travel = float((beta * beta).sum())
-    grow(state, max(state.gap() * SAMPLE_GAP, tol))
-    descend(state, tol * (ROUGH_AIM if search else AIM))
+    descend(state, run.tol * (ROUGH_AIM if search else AIM))
     if search:
-        reference = Subset(exact, rows, memory)
-        _finish(state, reference, linear, search)
-        state.kernel = reference
-    _polish(state, problem)
-    return state.residual
+        reference = Subset(exact, problem.rows, memory)
+        _finish(state, reference, linear, search, errors)
+        state.kernel, state.origin = reference, np.zeros(n)
+    _polish(state, linear, lengths, errors)
+    return Start(state.beta, state.residual, errors)
+
+
+def _spread(problem: Problems) -> float:
+    """Half the distance between the means of p above and below its mean. It is 1 for C-SVC."""
+    p = problem.linear[problem.lower < problem.upper]
+    above = p > p.mean()
+    return float(p[above].mean() - p[~above].mean()) / 2 if above.any() and not above.all() else 0

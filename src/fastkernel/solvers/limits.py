@@ -32,6 +32,7 @@ class Run:
 
     settings: Settings
     size: int
+    tol: float
     deadline: float = math.inf
     steps: int = 0
     floor: float = 0.0  # the smallest gap that rounding lets the current precision resolve
@@ -68,7 +69,7 @@ class Run:
 
     def finish(self) -> None:
         self.buffer = np.empty(0, np.uint8)
-        self.report(0 if self.stopped else 1, self.settings.tol)
+        self.report(0 if self.stopped else 1, self.tol)
 
     def report(self, share: float, gap: float) -> None:
         if self.settings.progress:

@@ -1,14 +1,17 @@
 """The quadratic programs that SMO solves, and their solutions.
 
-    min ½ βᵀKβ − pᵀβ,   lower ≤ β ≤ upper,   Σβ fixed
+    min ½ βᵀKβ − pᵀβ + ε ‖β‖₁,   lower ≤ β ≤ upper,   Σβ = total,   ‖β‖₁ ≤ budget
 
-The residual is g = p − Kβ. At the optimum no variable that can rise has a larger residual than
-one that can fall, and the KKT gap is by how much that fails.
+Zero is within every variable's bounds. With ε = −∞ the budget must be spent in full.
 """
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +37,12 @@ class Problems:
     linear: Array  # p
     lower: Array
     upper: Array
+    epsilon: float = 0.0
+    # A number, or one for each problem:
+    total: Any = 0.0
+    budget: Any = math.inf
+    unit: Any = 1.0  # about the size of the scores; tol shrinks with it, below 1
+    family: int = 1  # each run of this many problems has the same rows
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -42,30 +51,69 @@ class Problems:
     def sizes(self) -> Array:
         return self.offsets[1:] - self.offsets[:-1]
 
+    @property
+    def spends_budget(self) -> bool:
+        return self.epsilon == -math.inf
+
+    @property
+    def zero_is_feasible(self) -> bool:
+        return not (self.spends_budget or np.any(self.total))
+
     def span(self, k: int) -> slice:
         return slice(self.offsets[k], self.offsets[k + 1])
 
-    def sample(self, size: int) -> "Problems":
-        """One problem on evenly spaced variables of the first."""
-        kept = np.linspace(0, self.sizes[0] - 1, min(size, self.sizes[0])).astype(np.intp)
-        parts = (values[kept] for values in (self.rows, self.linear, self.lower, self.upper))
-        return Problems(np.array([0, len(kept)]), *parts)
+    def _on(self, which: Array | slice, **terms: Any) -> Problems:
+        parts = {name: getattr(self, name)[which] for name in ("rows", "linear", "lower", "upper")}
+        return replace(self, offsets=np.array([0, len(parts["rows"])]), family=1, **parts, **terms)
+
+    def one(self, k: int) -> Problems:
+        """Problem k alone. Its terms are numbers."""
+        terms = {name: getattr(self, name) for name in ("total", "budget", "unit")}
+        own = {name: float(term[k] if np.ndim(term) else term) for name, term in terms.items()}
+        return self._on(self.span(k), **own)
+
+    def sample(self, which: Array) -> Problems:
+        """A lone problem on some of its variables, which get their share of its sums."""
+        if self.zero_is_feasible and self.budget == math.inf:
+            return self._on(which)
+        share = min(
+            side[which].sum() / side.sum() for side in (self.lower, self.upper) if side.any()
+        )
+        return self._on(which, total=self.total * share, budget=self.budget * (share or 1e-300))
 
     def sum(self, values: Array) -> Array:
-        return np.add.reduceat(values, self.offsets[:-1])
+        return np.add.reduceat(values, self.offsets[:-1], axis=-1)
 
     def max(self, values: Array) -> Array:
-        return np.maximum.reduceat(values, self.offsets[:-1])
+        return np.maximum.reduceat(values, self.offsets[:-1], axis=-1)
+
+    def each(self, values: Any) -> Array:
+        """From a value for each problem to one for each variable."""
+        return np.repeat(values, self.sizes) if np.ndim(values) else values
+
+
+class Start(NamedTuple):
+    """Any β; it need not be feasible. Its residuals p − Kβ save work, if they are known."""
+
+    beta: Array
+    residual: Array | None = None
+    errors: Any = 0.0  # bounds on those of the residuals
 
 
 @dataclass
 class Solutions:
     beta: Array
     residual: Array
+    errors: Array  # bounds on the residuals' errors, which are negligible near the margin
     # One for each problem:
     steps: Array
     gap: Array
+    tol: Array
     intercept: Array  # the multiplier of the constraint on Σβ
+    epsilon: Array  # the ε that would give this β without a budget
     noise: Array  # what float64 rounding can add to the gap
     status: Array
-    rounded: Array  # whether residuals far from the intercept are only as good as float32
+    rounded: Array  # whether residuals far from the margin are only as good as float32
+
+    def as_start(self) -> Start:
+        return Start(self.beta, self.residual, self.errors)

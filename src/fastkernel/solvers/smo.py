@@ -1,22 +1,23 @@
 """Solves a batch of problems: small ones side by side in the engine, large ones by the driver."""
 
-import math
 from collections.abc import Callable
-from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from time import perf_counter
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from .._core import ROW_PADDING, Array, engine, threads_for
+from .._core.structures import Term
 from ..kernels._operator import Operator
 from ..kernels._subset import cache_demand
-from ..kernels._supplied import StoredOperator
 from .block import STEPS_PER_VARIABLE, row_lengths
-from .driver import AIM, EPSILON, Problem, Search, solve_one
+from .driver import AIM, Search, solve_one
+from .feasibility import feasible
 from .limits import Run, Settings
-from .problems import Problems, Solutions, Status
+from .optimality import FALLS, RISES, SIDES, ends_of, moves_of, noise_of, slack_of
+from .problems import Problems, Solutions, Start, Status
 from .schedule import within_time
 from .state import RECOMPUTED
 
@@ -24,27 +25,35 @@ from .state import RECOMPUTED
 # multiply-adds. Both are lower for a lone problem, whose kernel values other threads could share.
 SMALL, SMALL_ALONE = (2048, 2e9), (700, 5e7)
 WORKSPACE = 48e6  # bytes that small problems may use whatever the cache's size
-STORE_COST = 100  # multiply-adds that it takes to store a value and fetch it again
 ALWAYS_STORED = 1024  # rows; below this, finding out whether to store costs as much as storing
-PILOT_SIZE = 256
+TIGHTENING = 0.02  # of the gap, in a round whose margin is too small to tell
+
+# From a lone problem and a deadline to a feasible β, or None.
+Starter: TypeAlias = Callable[[Problems, float], Array | None]
 
 
-Starter: TypeAlias = Callable[[Problem, float], Array | None]  # the float is a deadline
-
-
-class Iterate(NamedTuple):
+@dataclass
+class Iterate:
     """Where a batch stands."""
 
     beta: Array
     residual: Array
+    errors: Array
+    # One for each problem:
+    known: Array  # whether its residuals are those of its β
     steps: Array
+    tol: Array
+    whole: Array  # whether the engine has had it whole
 
 
 class Solver:
     """SMO on some rows of an operator, which problems refer to by their position in `rows`."""
 
-    def __init__(self, operator: Operator, rows: Array, settings: Settings) -> None:
-        self.operator, self.rows, self.settings = operator, rows, settings
+    def __init__(
+        self, operator: Operator, rows: Array, settings: Settings, starter: Starter | None = None
+    ) -> None:
+        """Problems that the engine cannot finish alone get a new start from `starter`."""
+        self.operator, self.rows, self.settings, self.starter = operator, rows, settings, starter
         ends = rows[[0, -1]]
         self.lengths = row_lengths(operator.diagonal(rows), lambda: operator.block(ends, rows))
 
@@ -53,162 +62,148 @@ class Solver:
         rough = self.operator.rough()
         return Search(rough, *rough.errors()[::2]) if rough else None
 
-    def store_if_cheaper(self, sizes: Array, problems_of: Callable[[Array], Problems]) -> None:
-        """Compute the whole matrix now, if problems of these sizes would need more than half.
-
-        It is symmetric, and problems share it. That pays when most rows become support vectors,
-        as with text, and a small pilot problem tells if they will.
-        """
-        n, cost, settings = len(self.rows), self.operator.cost, self.settings
-        whole = self.operator.shape[0]
-        # The engine's small problems need float64. The driver searches in half the memory.
-        single = sizes.max() > SMALL[0]
-        memory = 4 * whole * whole if single else 8 * n * n
-        if cost < STORE_COST or memory > settings.memory:
-            return
-        if n > ALWAYS_STORED:
-            if settings.deadline < math.inf:  # it could use up all the time
-                return
-            pilot = problems_of(np.argsort(sizes, kind="stable")[[len(sizes) // 2]])
-            trial = copy(self)
-            trial.settings = Settings(0.1, settings.memory, max_steps=4 * PILOT_SIZE)
-            support = np.mean(trial.solve(pilot.sample(PILOT_SIZE)).beta != 0)
-            if sizes.max() > PILOT_SIZE:
-                support **= 2  # they thin out as rows are added, unless nearly all rows are ones
-            needed = support * np.square(sizes, dtype=float).sum() * cost
-            if needed < (whole if single else n) ** 2 * (cost + STORE_COST) / 2:
-                return
-        threads = self.operator.threads
-        if not single:
-            self.operator = StoredOperator(self.operator.square(self.rows), threads)
-            self.rows = np.arange(n)
-        elif search := self.search:
-            matrix = search.operator.square(np.arange(whole))
-            self.search = search._replace(operator=StoredOperator(matrix, threads))
-        else:
-            return
-        settings.memory -= memory
-
     def solve(
-        self, problems: Problems, time_share: float = 1.0, starter: Starter | None = None
+        self, problems: Problems, start: Start | None = None, time_share: float = 1.0
     ) -> Solutions:
-        """Solve within this share of the time that is left.
-
-        Problems start from β = 0. Those that the engine cannot finish alone get a new start from
-        `starter`, if there is one and it has one.
-        """
-        now, settings = perf_counter(), self.settings
-        deadline = now + (settings.deadline - now) * time_share
+        """Solve within this share of the time that is left."""
+        now, n, k = perf_counter(), len(problems.rows), len(problems)
+        deadline = now + (self.settings.deadline - now) * time_share
+        beta, residual, errors = start or Start(np.zeros(n))
         at = Iterate(
-            np.zeros(len(problems.rows)), problems.linear.copy(), np.zeros(len(problems), np.intp)
+            beta.copy(),
+            (problems.linear if residual is None else residual).copy(),
+            np.zeros(n) + errors,
+            np.full(k, residual is not None),
+            np.zeros(k, np.intp),
+            np.full(k, self.settings.tol * np.minimum(problems.unit, 1)),
+            np.zeros(k, bool),
         )
+        pending, late = np.ones(k, bool), np.zeros(k, bool)
         with np.errstate(all="ignore"):  # an unbounded problem overflows, and is reported so
-            tried = self._solve_small(problems, at, deadline)
-            left = ~tried
-            if tried.any():
-                solutions = self._summarise(problems, at)
-                # Each step rounds every residual, and the driver knows how to correct that.
-                drifted = solutions.noise * np.sqrt(at.steps) > settings.tol * (1 - AIM)
-                left |= (solutions.status != Status.CONVERGED) | drifted
-                if settings.progress:
-                    settings.progress(int((~left).sum()), solutions.gap.max())
-                if not left.any():
-                    return solutions
-            late = self._solve_large(problems, at, left.nonzero()[0], tried, deadline, starter)
-            solutions = self._summarise(problems, at)
-            solutions.rounded[~tried] = not tried.all() and self.search is not None
-        solutions.status[late[solutions.status[late] != Status.CONVERGED]] = Status.MAX_TIME
-        return solutions
+            while pending.any():
+                if (tried := self._solve_small(problems, at, pending, deadline)).any():
+                    found = self._summarise(problems, at)
+                    # Each step rounds every residual, and the driver knows how to correct that.
+                    drifted = found.noise * np.sqrt(at.steps) > at.tol * (1 - AIM)
+                    at.known &= ~(tried & drifted)
+                    pending &= ~tried | drifted | ~(found.gap + found.noise <= at.tol)
+                    if self.settings.progress:
+                        self.settings.progress(int((tried & ~pending).sum()), found.gap.max())
+                if pending.any():
+                    late[self._solve_large(problems, at, pending.nonzero()[0], deadline)] = True
+                    found = self._summarise(problems, at)
+                # A margin that is part of the solution can call for a smaller tol.
+                reached = found.gap + found.noise
+                pending = (found.tol < reached) & (reached <= at.tol) & ~late
+                tighter = np.maximum(found.tol * AIM, np.minimum(reached, at.tol) * TIGHTENING)
+                at.tol = np.where(pending, tighter, at.tol)
+        found.status[late & (found.status != Status.CONVERGED)] = Status.MAX_TIME
+        return found
 
-    def _solve_small(self, problems: Problems, at: Iterate, deadline: float) -> Array:
+    def _solve_small(
+        self, problems: Problems, at: Iterate, pending: Array, deadline: float
+    ) -> Array:
         """Give each small problem to the engine whole. Returns which were tried."""
         operator, settings, sizes = self.operator, self.settings, problems.sizes
         work = sizes * sizes * float(operator.cost)
         alone = len(sizes) <= 2 and not (operator.stored and len(self.rows) <= ALWAYS_STORED)
         most_rows, most_work = SMALL_ALONE if alone else SMALL
-        small = (sizes <= most_rows) & (work <= most_work)
+        small = pending & (sizes <= most_rows) & (work <= most_work)
         source = operator.source()
-        if source is None or not small.any():
+        if source is None or not small.any() or perf_counter() > deadline:
             return np.zeros(len(sizes), bool)
+        if fresh := not at.whole.any():
+            own = problems.each(small)
+            if at.beta.any() or not problems.zero_is_feasible:
+                np.copyto(at.beta, feasible(problems, at.beta), where=own)
+            np.copyto(at.residual, problems.linear, where=own)
+            at.errors[own] = 0
         largest = int(sizes[small].max())
         row = largest * (largest + ROW_PADDING)
-        threads = threads_for(work[small].sum() if len(sizes) > 1 else 0, operator.threads)
-        threads = min(threads, int(max(settings.memory, WORKSPACE) // (8 * row)))
-        workspace = np.empty((threads, row))
-        max_steps = np.minimum(STEPS_PER_VARIABLE * sizes + 2000, settings.max_steps)
-        rows, at.steps[small] = self.rows[problems.rows], -1
-        while at.steps.min() < 0 and perf_counter() < deadline:
+        shared = work[small].sum() if len(sizes) > problems.family else 0
+        threads = threads_for(shared, operator.threads)
+        workspace = np.empty((min(threads, int(max(settings.memory, WORKSPACE) // (8 * row))), row))
+        terms = np.zeros((len(sizes), len(Term)))
+        terms[:, Term.EPSILON], terms[:, Term.TOL] = problems.epsilon, at.tol * AIM
+        terms[:, Term.SLACK] = self._slack(problems, at)
+        max_steps = np.minimum(STEPS_PER_VARIABLE * sizes + 2000, settings.max_steps - at.steps)
+        rows, steps = self.rows[problems.rows], -small.astype(np.intp)
+        while steps.min() < 0 and perf_counter() < deadline and not settings.cancelled.is_set():
             engine().smo(
-                source, rows, problems.offsets, at.beta, at.residual, problems.lower,
-                problems.upper, 0.0, settings.tol * AIM, max_steps, at.steps, workspace,
+                source, rows, problems.offsets, problems.family, at.beta, at.residual, fresh,
+                problems.lower, problems.upper, terms, max_steps, steps, workspace,
             )  # fmt: skip
-        small &= at.steps >= 0
-        np.maximum(at.steps, 0, out=at.steps)
+        at.known = np.where(small, (steps >= 0) | (not fresh), at.known)
+        small &= steps >= 0
+        at.steps += steps * small
+        at.whole |= small
         return small
 
-    def _solve_large(
-        self,
-        problems: Problems,
-        at: Iterate,
-        queue: Array,
-        tried: Array,
-        deadline: float,
-        starter: Starter | None,
-    ) -> Array:
+    def _solve_large(self, problems: Problems, at: Iterate, queue: Array, deadline: float) -> Array:
         """Run the driver on the queue's problems. Returns those that ran out of time."""
-        workers = self._workers(problems.sizes[queue])
-        exact = self.operator.using(self.operator.threads // workers)
         # What the engine could not finish is ill-conditioned, and float32 would not help it.
-        search = None if tried[queue].all() else self.search
+        search = None if at.whole[queue].all() else self.search
+        stored = search.operator if search and search.operator.stored else self.operator
+        workers = self._workers(stored, problems.sizes[queue])
+        exact = self.operator.using(self.operator.threads // workers)
         if search:
             search = search._replace(operator=search.operator.using(exact.threads))
-        runs = {k: Run(self.settings, problems.sizes[k], steps=at.steps[k]) for k in queue}
+        runs = {
+            k: Run(self.settings, problems.sizes[k], at.tol[k], steps=at.steps[k]) for k in queue
+        }
 
         def solve(k: int, own_deadline: float) -> bool:
-            run, span = runs[k], problems.span(k)
-            run.deadline, run.stopped, positions = own_deadline, None, problems.rows[span]
-            problem = Problem(
-                self.rows[positions],
-                problems.linear[span],
-                problems.lower[span],
-                problems.upper[span],
-                self.lengths[positions],
+            run, span, problem = runs[k], problems.span(k), problems.one(k)
+            run.deadline, run.stopped = own_deadline, None
+            lengths, problem = (
+                self.lengths[problem.rows],
+                replace(problem, rows=self.rows[problem.rows]),
             )
-            if starter and not run.values and (start := starter(problem, own_deadline)) is not None:
-                at.beta[span] = start
+            start = Start(
+                at.beta[span], at.residual[span] if at.known[k] else None, at.errors[span]
+            )
+            beta = self.starter(problem, own_deadline) if self.starter and not run.values else None
             with np.errstate(all="ignore"):
-                at.residual[span] = solve_one(
-                    problem, at.beta[span], exact, None if tried[k] else search, run
-                )
-            at.steps[k] = run.steps
+                at.beta[span], at.residual[span], at.errors[span] = solve_one(
+                    problem, lengths, start if beta is None else Start(beta), exact,
+                    None if at.whole[k] else search, run,
+                )  # fmt: skip
+            at.steps[k], at.known[k] = run.steps, True
             run.finish()
             return run.stopped != Status.MAX_TIME
 
         return within_time(solve, queue, problems.sizes, deadline, workers, self.settings.cancelled)
 
-    def _workers(self, sizes: Array) -> int:
+    def _workers(self, operator: Operator, sizes: Array) -> int:
         """How many problems to solve at once. Each gets the cache that it would have had alone."""
         if not self.operator.concurrent:
             return 1
         work = sizes * sizes.astype(float)
         largest = int(sizes.max())
-        demand = cache_demand(self.operator, largest) + 8 * min(largest, sum(RECOMPUTED)) ** 2
+        demand = cache_demand(operator, largest) + 8 * min(largest, sum(RECOMPUTED)) ** 2
         affordable = (self.settings.memory + WORKSPACE) // demand
         return max(1, int(min(self.operator.threads, work.sum() / work.max(), affordable)))
 
+    def _slack(self, problems: Problems, at: Iterate) -> Array:
+        return slack_of(problems.budget, problems.sum(np.abs(at.beta)), problems.epsilon)
+
     def _summarise(self, problems: Problems, at: Iterate) -> Solutions:
-        beta, residual, steps = at
-        rising, falling = beta < problems.upper, beta > problems.lower
-        top = problems.max(np.where(rising, residual, -np.inf))
-        bottom = -problems.max(np.where(falling, -residual, -np.inf))
-        free = rising & falling
-        n_free = problems.sum(free.astype(np.intp))
-        intercept = np.where(n_free, problems.sum(residual * free) / n_free, (top + bottom) / 2)
+        beta, residual, tol = at.beta, at.residual, self.settings.tol
+        moves = moves_of(beta, problems.lower, problems.upper)
+        top = problems.max(np.where(moves & RISES[:, None], residual, -np.inf))
+        bottom = -problems.max(np.where(moves & FALLS[:, None], -residual, -np.inf))
+        ends = ends_of(top, bottom, problems.epsilon, self._slack(problems, at) == 0)
+        free = moves == SIDES[:, None]
+        positive, negative = ends.levels(problems.sum(residual * free), problems.sum(free * 1.0))
         lengths = self.lengths[problems.rows] * (beta != 0)
-        noise = EPSILON * problems.max(lengths) * problems.sum(np.abs(beta) * lengths)
-        gap = np.maximum(top - bottom, 0)
-        failure = np.where(steps >= self.settings.max_steps, Status.MAX_ITER, Status.BEYOND_FLOAT64)
-        status = np.where(gap + noise <= self.settings.tol, Status.CONVERGED, failure)
+        noise = noise_of(problems.max(lengths), problems.sum(np.abs(beta) * lengths))
+        gap, epsilon = np.maximum(ends.gap, 0), (positive - negative) / 2
+        tol = tol * np.clip(-epsilon if problems.spends_budget else problems.unit, 0, 1)
+        stopped = at.steps >= self.settings.max_steps
+        failure = np.where(stopped, Status.MAX_ITER, Status.BEYOND_FLOAT64)
+        status = np.where(gap + noise <= tol, Status.CONVERGED, failure)
+        rounded = problems.max(at.errors) > tol * 1e-6
         return Solutions(
-            beta, residual, steps, gap, intercept, noise, status, np.zeros(len(gap), bool)
-        )
+            beta, residual, at.errors, at.steps, gap, tol, (positive + negative) / 2, epsilon,
+            noise, status, rounded,
+        )  # fmt: skip

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 
-from .._core import CAN_FALL, CAN_RISE, ROW_PADDING, Array, engine
+from .._core import ROW_PADDING, Array, engine
 from ..kernels._subset import Subset
 from .block import Block
+from .feasibility import feasible
 from .limits import Run
+from .optimality import SIDES, Ends, ends_of, moves_of, slack_of
+from .problems import Problems
 
 
 class Sizes(NamedTuple):
@@ -27,27 +31,20 @@ SMALLEST_SAMPLE = 512
 SHRUNK_SHARE = 0.6  # a larger part is not worth solving alone
 SHRUNK_RESERVE = 1.3  # a part's size over the number of its free or violating variables
 
-FREE = CAN_RISE | CAN_FALL
-# By a variable's moves: the sign of a residual that holds it at its bound.
-_AWAY = np.array([0.0, -1.0, 1.0, 0.0])
-
-
-def _moves(beta: Array, lower: Array, upper: Array) -> Array:
-    return (beta < upper) * np.uint8(CAN_RISE) | (beta > lower) * np.uint8(CAN_FALL)
-
 
 class State:
     """β and its residual, for a whole problem or for some variables while the rest stand still."""
 
     def __init__(
-        self, kernel: Subset, beta: Array, residual: Array, lower: Array, upper: Array, run: Run
-    ) -> None:
-        self.kernel, self.run = kernel, run
+        self, kernel: Subset, beta: Array, residual: Array, lower: Array, upper: Array,
+        origin: Array, epsilon: float, budget: float, run: Run,
+    ) -> None:  # fmt: skip
+        self.kernel, self.run, self.epsilon, self.budget = kernel, run, epsilon, budget
         self.beta, self.residual, self.lower, self.upper = beta, residual, lower, upper
-        self.moves = _moves(beta, lower, upper)
+        self.origin = origin  # the β from which this kernel has carried the residuals
+        self.moves = moves_of(beta, lower, upper)
         self.recent = np.empty(0, np.intp)  # the last working set, newest first
         self.travel = 0.0  # Σ (Δβ)² over all updates, which bounds their rounding
-        self.top = self.bottom = np.nan
         self.positions = self.recent  # in the state that this one is part of
 
     def __len__(self) -> int:
@@ -56,35 +53,56 @@ class State:
     def n_support(self) -> int:
         return int(np.count_nonzero(self.beta))
 
+    def _slack(self) -> float:
+        if self.budget == math.inf:
+            return math.inf
+        return float(slack_of(self.budget, np.abs(self.beta).sum(), self.epsilon))
+
+    def _ends(self, residual: Array) -> Ends:
+        return ends_of(*engine().extremes(residual, self.moves), self.epsilon, not self._slack())
+
     def gap(self) -> float:
-        self.top, self.bottom = engine().extremes(self.residual, self.moves)
-        return self.top - self.bottom
+        self.ends = self._ends(self.residual)
+        return float(self.ends.gap)
 
     def select(self) -> Block:
-        """The worst violators on both sides, and the last working set's newest free variables."""
+        """The worst violators, and the last working set's newest free variables."""
         which = self._working_set(CACHED if self.kernel.cached else RECOMPUTED)
         kernel = self.run.matrix(len(which), self.kernel.operator.dtype)
         self.kernel.square(which, kernel)
-        return Block(which, kernel, *self._take(which))
+        return Block(which, kernel, *self._take(which), self.epsilon, self._slack())
 
-    def _take(self, which: Array) -> tuple[Array, Array, Array, Array]:
-        return self.beta[which], self.residual[which], self.lower[which], self.upper[which]
+    def _take(self, which: Array) -> tuple[Array, Array, Array, Array, Array]:
+        beta, residual = self.beta[which], self.residual[which]
+        return beta, residual, self.lower[which], self.upper[which], self.origin[which]
+
+    def _margins(self, above: Array, below: Array) -> tuple[Array, Array]:
+        """For each variable, the value of `above` for its rise and of `below` for its fall."""
+        codes = np.arange(16)
+        rises, falls = np.array([np.inf, *above, 0]), np.array([-np.inf, *below, 0])
+        return rises[codes & 3].take(self.moves), falls[codes >> 2].take(self.moves)
 
     def _distances(self) -> Array:
-        """How far each variable is from wanting to move: 0 if free, and negative if it does."""
-        free = self.residual[self.moves == FREE]
-        middle = free.mean() if len(free) else (self.top + self.bottom) / 2
-        return (self.residual - middle) * _AWAY[self.moves]
+        """How far each variable is from wanting to move: not positive if it does, or is free."""
+        free = [self.residual[self.moves == side] for side in SIDES]
+        levels = self.ends.levels(*np.array([(some.sum(), len(some)) for some in free]).T)
+        rise_at, fall_at = self._margins(levels, levels)
+        return np.minimum(rise_at - self.residual, self.residual - fall_at)
 
     def _working_set(self, sizes: Sizes) -> Array:
         if len(self) <= sum(sizes):
             return np.arange(len(self))
-        kept = self.recent[self.moves[self.recent] == FREE][: sizes.kept]
+        moves = self.moves[self.recent]
+        kept = self.recent[(moves == SIDES[0]) | (moves == SIDES[1])][: sizes.kept]
         chosen = np.zeros(len(self), np.uint8)
         chosen[kept] = 1
         # The engine reads rows of whole vectors in place, and must copy any others.
-        size = (sizes.newcomers + len(kept)) // ROW_PADDING * ROW_PADDING
-        engine().select(self.residual, self.moves, chosen, (size - len(kept) + 1) // 2)
+        newcomers = (sizes.newcomers + len(kept)) // ROW_PADDING * ROW_PADDING - len(kept)
+        if self.ends.spent:
+            for side in SIDES:
+                engine().select(self.residual, self.moves & side, 0, chosen, (newcomers + 3) // 4)
+        else:
+            engine().select(self.residual, self.moves, self.epsilon, chosen, (newcomers + 1) // 2)
         chosen[kept] = 0
         self.recent = np.concatenate([chosen.view(bool).nonzero()[0], kept])
         if len(kept) > ROW_PADDING:
@@ -95,12 +113,16 @@ class State:
         """Take a block's new β. False if none of it changed."""
         return self._move(block.which, block.beta, None)
 
+    def make_feasible(self, problem: Problems) -> None:
+        self.gap()  # a cache asks where the levels are
+        self._move(np.arange(len(self)), feasible(problem, self.beta, self.residual), None)
+
     def _move(self, which: Array, beta: Array, stale: Array | None) -> bool:
         delta = beta - self.beta[which]
         changed = delta.nonzero()[0]
         which, beta, delta = which[changed], beta[changed], delta[changed]
         self.beta[which] = beta
-        self.moves[which] = _moves(beta, self.lower[which], self.upper[which])
+        self.moves[which] = moves_of(beta, self.lower[which], self.upper[which])
         self.travel += float((delta * delta).sum())
         started = perf_counter()
         self.kernel.expect(which, self._distances)
@@ -111,7 +133,9 @@ class State:
         return len(changed) > 0
 
     def part(self, which: Array, kernel: Subset | None = None) -> State:
-        part = State(kernel or self.kernel.subset(which), *self._take(which), self.run)
+        budget = np.abs(self.beta[which]).sum() + self._slack()
+        kernel = kernel or self.kernel.subset(which)
+        part = State(kernel, *self._take(which), self.epsilon, budget, self.run)
         part.positions = which
         return part
 
@@ -146,20 +170,6 @@ class State:
         self.kernel = self.kernel.without_cache()  # the part makes better use of the memory
         return self.part(near)
 
-    def corrections(self) -> State:
-        """The same problem in the change from today's β, whose rounding is as small as it is."""
-        lower, upper = self.lower - self.beta, self.upper - self.beta
-        changes = State(self.kernel, np.zeros(len(self)), self.residual, lower, upper, self.run)
-        self.kernel = self.kernel.without_cache()  # or shrinking could not free it
-        return changes
-
-    def correct(self, changes: State) -> None:
-        beta = np.where(changes.moves & CAN_RISE, self.beta + changes.beta, self.upper)
-        beta = np.where(changes.moves & CAN_FALL, beta, self.lower)
-        np.clip(beta, self.lower, self.upper, out=self.beta)
-        self.moves = _moves(self.beta, self.lower, self.upper)
-        self.travel += changes.travel
-
     def recompute(self, kernel: Subset, linear: Array, which: Array) -> None:
         """Set these residuals afresh from β."""
         self.residual[which] = linear[which] - kernel.product(self.beta, which)
@@ -167,7 +177,5 @@ class State:
     def doubtful(self, errors: Array, width: float) -> Array:
         """Which residuals, given their errors, may be within `width` of an extreme."""
         most, least = self.residual + errors, self.residual - errors
-        top, _ = engine().extremes(least, self.moves)
-        _, bottom = engine().extremes(most, self.moves)
-        near_top = (self.moves & CAN_RISE != 0) & (most >= top - width)
-        return near_top | (self.moves & CAN_FALL != 0) & (least <= bottom + width)
+        tops, bottoms = self._margins(self._ends(least).top, self._ends(most).bottom)
+        return (most >= tops - width) | (least <= bottoms + width)

@@ -1,5 +1,8 @@
-"""Support vector machines."""
+"""Support vector machines. Every estimator of `sklearn.svm` has a counterpart here."""
 
-from ._svc import SVC
+from ..linear import LinearSVC, LinearSVR
+from ._one_class import OneClassSVM
+from ._svc import SVC, NuSVC
+from ._svr import SVR, NuSVR
 
-__all__ = ["SVC"]
+__all__ = ["SVC", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM"]

@@ -19,6 +19,10 @@ class Unmerged:
 
     leaders: Array  # each group's first member, ascending
     bounds: Array  # each group's total
+    groups: Array  # of each row
+
+    def totals(self, values: Array) -> Array:
+        return np.bincount(self.groups, values)
 
     def spread(self, groups: Array, beta: Array) -> tuple[Array, Array, Array]:
         """The members that get some of their group's β, which argument that was, and their β."""
@@ -50,7 +54,7 @@ def merge_duplicates(operator: Operator, rows: Array, targets: Array, bounds: Ar
     leader = np.arange(n)
     keys = operator.fingerprints(rows) if n >= FEWEST_ROWS else None
     if keys is None:
-        return Unmerged(leader, bounds)
+        return Unmerged(leader, bounds, leader)
     keys = keys + targets * np.pi
     order = keys.argsort()
     runs = np.flatnonzero(np.diff(keys[order], prepend=np.nan) != 0)
@@ -59,10 +63,11 @@ def merge_duplicates(operator: Operator, rows: Array, targets: Array, bounds: Ar
     same = (targets[copies] == targets[guess]) & (bounds[copies] == bounds[guess])
     same &= operator.identical(rows[copies], rows[guess])
     if not same.any():
-        return Unmerged(leader, bounds)
+        return Unmerged(leader, bounds, leader)
     leader[copies[same]] = guess[same]
 
     members = leader.argsort(kind="stable")
     starts = np.append(np.flatnonzero(leader[members] == members), n)
     leaders = members[starts[:-1]]
-    return Merged(leaders, bounds[leaders] * np.diff(starts), members, starts, bounds[leaders])
+    totals, groups = bounds[leaders] * np.diff(starts), leaders.searchsorted(leader)
+    return Merged(leaders, totals, groups, members, starts, bounds[leaders])

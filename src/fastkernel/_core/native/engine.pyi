@@ -35,26 +35,32 @@ class Engine(Protocol):
     def combine(self, matrix: Array, rows: Array, weights: Array, out: Array, threads: int) -> None:
         """out = weights @ matrix[rows], summed in float64."""
 
-    def extremes(self, residual: Array, moves: Array) -> tuple[float, float]:
-        """The largest residual that can rise and the smallest that can fall.
+    def extremes(
+        self, residual: Array, moves: Array
+    ) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """The largest residuals that can rise and the smallest that can fall.
 
-        `moves` is a uint8 array of the flags CAN_RISE and CAN_FALL.
+        Each is a pair, for the positive and the negative side of zero. `moves` is a uint8 array of
+        flags such as RISE_POSITIVE.
         """
 
-    def select(self, residual: Array, moves: Array, chosen: Array, count: int) -> None:
-        """Set `chosen` (uint8) for `count` more of the worst violators on each side."""
+    def select(
+        self, residual: Array, moves: Array, epsilon: float, chosen: Array, count: int
+    ) -> None:
+        """Set `chosen` (uint8) for `count` more of the worst violators in each direction."""
 
     def smo(
         self,
         source: Source | Array,
         rows: Array | None,
         offsets: Array,
+        family: int,
         beta: Array,
         residual: Array,
+        fresh: bool,
         lower: Array,
         upper: Array,
-        shift: float,
-        tol: float,
+        terms: Array,
         max_steps: Array,
         steps: Array,
         workspace: Array,
@@ -62,12 +68,15 @@ class Engine(Protocol):
         """Run SMO on the problems of a batch whose `steps` are negative.
 
         Problem k has the variables offsets[k]:offsets[k + 1], whose `rows` index the source or
-        the stored matrix; None means the whole matrix. It stops at a gap of `tol` or after
-        max_steps[k], and updates `beta`, `residual` and steps[k]. A long batch returns early,
-        with problems left for another call.
+        the stored matrix; None means the whole matrix. Each run of `family` problems has the same
+        rows, and shares its kernel values. With `fresh`, Kβ has yet to be taken from `residual`.
 
-        Residuals are held less `shift`, to keep their precision. `workspace` has a row of
-        m (m + ROW_PADDING) values for each thread, where m is the size of the largest problem.
+        `terms` has the columns of `Term`. A problem stops at its tol or after max_steps[k], and
+        updates `beta`, `residual`, its slack and steps[k]. A long batch returns early, with
+        problems left for another call.
+
+        `workspace` has a row of m (m + ROW_PADDING) values for each thread, where m is the size
+        of the largest problem.
         """
 
     def cholesky(self, matrix: Array) -> bool:

@@ -51,39 +51,39 @@ cdef inline void offer(Shortlist* best, double score, index_t index) noexcept no
 
 
 def extremes(const double[::1] residual, const unsigned char[::1] moves):
-    cdef double top = -INFINITY, bottom = INFINITY, value
     cdef double blocked[2]
+    cdef double best[4]  # for each move, the largest residual times its direction
+    cdef double value
     cdef index_t k
+    cdef int move
     blocked[0], blocked[1] = INFINITY, 0
+    best[0] = best[1] = best[2] = best[3] = -INFINITY
     with nogil:
         for k in range(residual.shape[0]):
-            value = residual[k] - blocked[moves[k] & 1]
-            top = value if value > top else top
-            value = residual[k] + blocked[moves[k] >> 1]
-            bottom = value if value < bottom else bottom
-    return top, bottom
+            for move in range(4):
+                value = (1 - (move & 2)) * residual[k] - blocked[(moves[k] >> move) & 1]
+                best[move] = value if value > best[move] else best[move]
+    return (best[0], best[1]), (-best[2], -best[3])
 
 
 def select(
-    const double[::1] residual, const unsigned char[::1] moves, unsigned char[::1] chosen,
-    index_t count,
+    const double[::1] residual, const unsigned char[::1] moves, double epsilon,
+    unsigned char[::1] chosen, index_t count,
 ):
     cdef Scratch scratch = Scratch()
     cdef Candidate* items = <Candidate*>scratch.take((2 * count + 1) * sizeof(Candidate))
     cdef Shortlist best
-    cdef double blocked[2]
+    cdef double price[3]  # of no move, and of one on the positive and on the negative side
+    cdef double sign
     cdef index_t k
-    cdef int side
-    blocked[0], blocked[1] = INFINITY, 0
+    cdef int falling, move
     with nogil:
-        for side in range(2):
-            best = Shortlist(items, 0, count, -INFINITY)
+        for falling in range(2):
+            best, sign = Shortlist(items, 0, count, -INFINITY), 1 - 2 * falling
+            price[0], price[1], price[2] = INFINITY, sign * epsilon, -sign * epsilon
             for k in range(residual.shape[0]):
-                offer(
-                    &best,
-                    (1 - 2 * side) * residual[k] - blocked[(moves[k] >> side) & ~chosen[k] & 1],
-                    k,
-                )
+                move = (moves[k] >> 2 * falling) & (chosen[k] - 1) & 3
+                offer(&best, sign * residual[k] - price[move], k)
             trim(&best)
             for k in range(best.size):
                 chosen[items[k].index] = 1
