@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import kernel_approximation
 
-from fastkernel import Nystroem, RandomFourierFeatures, check_mercer, rbf_kernel
+from fastkernel import Nystroem, RandomFourierFeatures, check_mercer, rbf_kernel, sigmoid_kernel
 from fastkernel.kernels import (
     RBF,
     Exponential,
@@ -131,3 +131,18 @@ def test_nystroem_past_the_numerical_rank(d, log_gamma, seed):
     X = blobs(250, n_features=d, seed=seed)[0]
     features = Nystroem(gamma=10**log_gamma, n_components=250, random_state=seed).fit_transform(X)
     assert_allclose(features @ features.T, rbf_kernel(X, gamma=10**log_gamma), atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nystroem_on_values_rounded_to_float32(seed):
+    K = rbf_kernel(blobs(600, n_features=2)[0], gamma=0.1).astype(np.float32)
+    features = Nystroem("precomputed", random_state=seed).fit_transform(K)
+    assert np.abs(features @ features.T - K).max() < 2e-3
+
+
+def test_nystroem_on_an_indefinite_kernel():
+    X = np.abs(blobs(600)[0])
+    with pytest.warns(UserWarning, match="not positive semi-definite"):
+        features = Nystroem("sigmoid", random_state=0).fit_transform(X)
+    K = sigmoid_kernel(X)
+    assert np.linalg.norm(features @ features.T - K) < 0.03 * np.linalg.norm(K)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 from fastkernel import SVC, LinearSVC, LinearSVR
@@ -217,3 +218,27 @@ def test_l1_converges_on_one_hot_groups_at_large_c():
     model = LinearSVC(penalty="l1", C=1e4).fit(X, y)
     assert_certified(model, X, y)
     assert model.n_iter_ < 50
+
+
+def test_l1_with_features_that_leave_the_margin():
+    X, y = load_digits(return_X_y=True)
+    model = LinearSVC(penalty="l1").fit(X, y == 2)
+    assert_certified(model, X, y == 2)
+
+
+@pytest.mark.parametrize("form", [{"loss": "hinge", "C": 100}, {"penalty": "l1"}], ids=str)
+@pytest.mark.parametrize("seed", range(3))
+def test_one_huge_cell(form, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(200, 40))
+    y = X @ rng.normal(size=40) + rng.normal(size=200) > 0
+    X[0, 0] = 999_999_999
+    assert_certified(LinearSVC(**form).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("n", [150, 2100], ids=["in row space", "by conjugate gradients"])
+def test_newton_on_wide_data_with_a_large_column_and_empty_ones(n):
+    X, y = wide(n)
+    large = np.random.default_rng(0).normal(50_000, 20_000, (n, 1))
+    X = sparse.hstack([sparse.csr_array((n, 10**5)), X, large], "csr")
+    assert_certified(LinearSVC(dual=False, C=0.1).fit(X, y), X, y)

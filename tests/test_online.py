@@ -239,3 +239,19 @@ def test_a_budget_of_1000_on_a9a_costs_under_two_points():
         rbf_kernel(X[:5], capped.support_vectors_, capped._gamma) @ capped.dual_coef_[0]
         + capped.intercept_,
     )
+
+
+@pytest.mark.parametrize("kind", [SGDClassifier, Perceptron, KernelPerceptron])
+def test_a_class_of_no_weight_stays_out_of_a_stream(kind):
+    X, y = blobs(n_classes=3)
+    whole, part = (kind(class_weight={0: 0}, random_state=0).fit(X, y) for _ in range(2))
+    whole.partial_fit(X, y)
+    part.partial_fit(X[y > 0], y[y > 0])
+    assert_array_equal(whole.classes_, [1, 2])
+    assert_allclose(whole.decision_function(X), part.decision_function(X))
+
+
+def test_a_model_set_by_hand_predicts():
+    model = SGDClassifier()
+    model.coef_, model.intercept_, model.classes_ = np.ones((1, 2)), np.zeros(1), np.array([4, 7])
+    assert_array_equal(model.predict(np.array([[1, 2], [1, -2]])), [7, 4])

@@ -43,7 +43,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     if plain and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
     if is_sparse(X):
         X = as_matrix(X)
@@ -191,17 +191,23 @@ def check_batch(
         raise ValueError(
             f"The number of classes has to be greater than one; got {len(classes)} class"
         )
-    if isinstance(estimator.class_weight, str):
+    if not isinstance(estimator.class_weight, dict | None):
         raise ValueError(
             f"class_weight={estimator.class_weight!r} is not supported for partial_fit, which "
             "cannot know the classes' frequencies. Pass a dict."
         )
     seen, labels = check_labels(estimator, y, n_samples)
-    if not np.isin(seen, classes).all():
-        raise ValueError(f"y has labels that are not in classes: {seen[~np.isin(seen, classes)]}")
-    labels = np.searchsorted(classes, seen)[labels]
-    multipliers = class_weights(estimator.class_weight, classes, np.ones(len(classes)))
-    if (sample_weight := check_sample_weight(sample_weight, n_samples)) is not None:
+    sample_weight = check_sample_weight(sample_weight, n_samples)
+    # `fit` leaves a class of no weight out of `classes_`, and its rows still count for nothing.
+    weights = estimator.class_weight or {}
+    counted = np.array([weights.get(label, 1) != 0 for label in seen.tolist()])
+    counted &= np.bincount(labels, sample_weight) > 0
+    if len(unknown := seen[counted & ~np.isin(seen, classes)]):
+        raise ValueError(f"y has labels that are not in classes: {unknown}")
+    labels = np.where(np.isin(seen, classes), np.searchsorted(classes, seen), -1)[labels]
+    weights = {label: weight for label, weight in weights.items() if weight or label in classes}
+    multipliers = class_weights(weights, classes, np.ones(len(classes)))
+    if sample_weight is not None:
         labels[sample_weight == 0] = -1
     return Labelled(classes, multipliers, labels, sample_weight)
 

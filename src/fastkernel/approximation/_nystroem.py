@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 from sklearn.utils.validation import check_is_fitted
 
 from .._binding import check_input
-from .._checks import check_memory, check_number
+from .._checks import check_memory, check_number, user_level
 from .._core import Array, thread_count
 from .._validation import all_or_nothing, seed_of
 from ..kernels import Kernel
@@ -68,16 +68,15 @@ class Nystroem(FeatureMap):
     def _bind(self, X: Any) -> Operator:
         given = {name: getattr(self, name) for name in ("gamma", "coef0", "degree")}
         given = {name: value for name, value in given.items() if value is not None}
+        params = (self.kernel_params or {}) | given
         if isinstance(self.kernel, str) and self.kernel in NAMES:
-            given = {name: given[name] for name in parameters_of(self.kernel) if name in given}
+            unused = {"gamma", "coef0", "degree"} - set(parameters_of(self.kernel))
+            params = {name: value for name, value in params.items() if name not in unused}
         elif given:
             raise ValueError(
                 f"{', '.join(given)} can be set only for a kernel that is given by name"
             )
-        kernel, threads = (
-            resolve(self.kernel, (self.kernel_params or {}) | given, X),
-            thread_count(self.n_jobs),
-        )
+        kernel, threads = resolve(self.kernel, params, X), thread_count(self.n_jobs)
         if isinstance(kernel, str):
             return StoredOperator.from_user(X, threads)
         if not isinstance(kernel, Kernel):
@@ -94,19 +93,31 @@ class Nystroem(FeatureMap):
         n, rng = count(X), np.random.default_rng(seed_of(self.random_state))
         rank = min(self.n_components, n)
         if rank < self.n_components:
-            warnings.warn(f"n_components is more than the {n} rows, so it is {n}", stacklevel=3)
+            warnings.warn(
+                f"n_components is more than the {n} rows, so it is {n}", stacklevel=user_level()
+            )
         size = min(n, max(FACTOR_VALUES // (rank + 300), CANDIDATES * rank))
         check_memory(8.0 * rank * (size + 2 * rank), f"n_components={rank}", "Lower it.")
         rows = np.sort(rng.choice(n, size, replace=False))
         operator = self._bind(X)
-        pivots, factor = pivoted_cholesky(operator, rows, rank, rng)
-        if not len(pivots) and operator.block(rows[:100], rows[:100]).any():
-            raise ValueError("Nystroem needs a positive semi-definite kernel; see check_mercer")
+        pivots, factor, definite = pivoted_cholesky(operator, rows, rank, rng)
         root = np.triu(factor[:, pivots])
         del factor
-        self.normalization_ = np.zeros((rank, len(pivots)))
-        if len(pivots):
-            self.normalization_[: len(pivots)] = solve_triangular(root, np.eye(len(root)), "T")
+        if definite:
+            self.normalization_ = np.zeros((rank, len(pivots)))
+            if len(pivots):
+                self.normalization_[: len(pivots)] = solve_triangular(root, np.eye(len(root)), "T")
+        else:
+            warnings.warn(
+                "The kernel is not positive semi-definite on X, so no features can reproduce it. "
+                "These use random landmarks, and approximate its positive part.",
+                stacklevel=user_level(),
+            )
+            pivots = rng.permutation(size)[:rank]
+            values, vectors = np.linalg.eigh(operator.square(rows[pivots]))
+            # Eigenvalues smaller than the negative ones would only magnify those.
+            sizes = np.maximum(values, max(-values[0], 1e-12 * values[-1]) or 1)
+            self.normalization_ = vectors.T / np.sqrt(sizes)[:, None]
         self.component_indices_, self._n_features_out = rows[pivots], rank
         self.components_ = take(X, self.component_indices_)
         self._basis = operator.restrict(self.component_indices_)

@@ -126,6 +126,16 @@ def to_matrix(rows: Rows) -> Matrix:
     return csr_array((rows.values, rows.indices, indptr), (len(rows.norms), rows.n_features))
 
 
+def without_empty_columns(rows: Rows) -> tuple[Rows, Array | None]:
+    """For sparse rows with so many columns that vectors of them would outweigh the data."""
+    if rows.indices is None or not 0 < len(rows.indices) < 4 * rows.n_features:
+        return rows, None
+    used = np.zeros(rows.n_features, bool)
+    used[rows.indices] = True
+    indices = used.cumsum(dtype=np.int32)[rows.indices] - 1
+    return rows._replace(indices=indices, n_features=int(used.sum())), used.nonzero()[0]
+
+
 def without_offsets(rows: Rows) -> tuple[Rows, Array | None]:
     """Centre the columns whose mean dwarfs their spread. Returns the centre, if there are any.
 

@@ -34,7 +34,9 @@ def monomials(X: Any, degree: float, gamma: float, coef0: float) -> Array:
         z = np.c_[np.full(len(z), math.sqrt(coef0)), z] if coef0 > 0 else z
         # `repeats` counts each monomial's first entry, and those led by entry j start at starts[j].
         features, repeats, starts = np.ones((len(z), 1)), np.zeros(1), [0] * (width + 1)
-        for power in range(1, degree + 1):
+        if degree:
+            features, repeats, starts = z, np.ones(width), list(range(width + 1))
+        for power in range(2, degree + 1):
             blocks, counts = [], []
             for j in range(width):
                 count = np.ones(len(repeats) - starts[j])

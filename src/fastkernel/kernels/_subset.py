@@ -31,6 +31,12 @@ class Subset:
     def square(self, which: Array, out: Array) -> None:
         self.operator.fill_square(self.rows[which], out)
 
+    def likeness(self, one: Array, others: Array) -> Array:
+        """Numbers that rise with the squared cosine between one row and each of the others."""
+        rows = self.rows[others]
+        values = self.operator.block(self.rows[one], rows)[0]
+        return np.abs(values) / np.sqrt(np.abs(self.operator.diagonal(rows)) + 1e-30)
+
     def matvec(self, which: Array, weights: Array, columns: Array | None = None) -> Array:
         """weights @ K[which, columns], over all columns by default."""
         others = self.rows if columns is None else self.rows[columns]

@@ -91,7 +91,7 @@ class SGDClassifier(OnlineClassifier):
         check_option("loss", self.loss, LOSSES)
         check_option("learning_rate", self.learning_rate, SCHEDULES)
         check_number("epsilon", self.epsilon, at_least=0)
-        check_number("power_t", self.power_t, at_least=0)
+        check_number("power_t", self.power_t)
         rule = rule._replace(
             loss=LOSSES[self.loss],
             schedule=SCHEDULES[self.learning_rate],

@@ -23,7 +23,15 @@ from .._validation import (
     one_against_rest,
     seed_of,
 )
-from ..kernels._data import Matrix, as_rows, check_rows, is_sparse, prefers_sparse, without_offsets
+from ..kernels._data import (
+    Matrix,
+    as_rows,
+    check_rows,
+    is_sparse,
+    prefers_sparse,
+    without_empty_columns,
+    without_offsets,
+)
 from ..serving import linear_scores
 from ..solvers.linear import Design, LinearProblem, LinearSolution, Options, solve_many
 from ._base import LinearClassifier
@@ -53,6 +61,7 @@ def _fit(
             column = np.full((X.shape[0], 1), float(scaling))
             X = sparse.hstack([X, column], "csr") if is_sparse(X) else np.hstack([X, column])
         data = as_rows(X, np.float64, layout)
+    width, (data, features) = data.n_features, without_empty_columns(data)
     if free:
         data, centre = without_offsets(data)
 
@@ -65,10 +74,14 @@ def _fit(
         )  # fmt: skip
     _check_convergence(model, found)
 
-    coef, intercept = np.array([one.w for one in found]), np.array([one.b for one in found])
+    coef, intercept = np.array([one.w for one in found]), np.array([one.b for one in found], float)
+    intercept -= 0 if centre is None else coef @ centre
+    if features is not None:
+        narrow, coef = coef, np.zeros((len(coef), width))
+        coef[:, features] = narrow
     if scaling:
         coef, intercept = coef[:, :-1].copy(), coef[:, -1] * scaling
-    model.coef_, model.intercept_ = coef, intercept - (0 if centre is None else coef @ centre)
+    model.coef_, model.intercept_ = coef, intercept
     model.objective_ = np.array([one.objective for one in found])
     model.duality_gap_ = np.array([one.gap for one in found])
     model.n_iter_ = max(one.steps for one in found)

@@ -27,6 +27,7 @@ class Sizes(NamedTuple):
 # Tuned on the suite in benchmarks/, where the time is flat for some way around each.
 RECOMPUTED = Sizes(512, 768)
 CACHED = Sizes(192, 384)  # few, since each newcomer that moves costs a dear row
+FEW_WORST = 16
 SMALLEST_SAMPLE = 512
 SHRUNK_SHARE = 0.6  # a larger part is not worth solving alone
 SHRUNK_RESERVE = 1.3  # a part's size over the number of its free or violating variables
@@ -89,22 +90,44 @@ class State:
         rise_at, fall_at = self._margins(levels, levels)
         return np.minimum(rise_at - self.residual, self.residual - fall_at)
 
+    def _worst(self, count: int, excluded: Array) -> Array:
+        """About this many of the worst violators."""
+        chosen = np.zeros(len(self), np.uint8)
+        chosen[excluded] = 1
+        if self.ends.spent:
+            for side in SIDES:
+                engine().select(self.residual, self.moves & side, 0, chosen, (count + 3) // 4)
+        else:
+            engine().select(self.residual, self.moves, self.epsilon, chosen, (count + 1) // 2)
+        chosen[excluded] = 0
+        return chosen.view(bool).nonzero()[0]
+
+    def _neighbourhood(self, size: int) -> Array:
+        """The few worst violators, and the unsettled variables most like the very worst.
+
+        What converges slowly among many free variables is neighbours that cancel each other, and
+        a block settles those only if it holds them together. On kin40k this needs a quarter of
+        the kernel values that scattered violators do.
+        """
+        distances, worst = self._distances(), self._worst(FEW_WORST, self.recent[:0])
+        centre = worst[[distances[worst].argmin()]]
+        distances[worst] = -np.inf
+        unsettled = np.flatnonzero(distances <= 0)
+        likeness = self.kernel.likeness(centre, unsettled)
+        likeness[unsettled.searchsorted(worst)] = np.inf
+        return unsettled[np.sort(np.argpartition(likeness, -size)[-size:])]
+
     def _working_set(self, sizes: Sizes) -> Array:
         if len(self) <= sum(sizes):
             return np.arange(len(self))
-        moves = self.moves[self.recent]
-        kept = self.recent[(moves == SIDES[0]) | (moves == SIDES[1])][: sizes.kept]
-        chosen = np.zeros(len(self), np.uint8)
-        chosen[kept] = 1
+        free = (self.moves == SIDES[0]) | (self.moves == SIDES[1])
+        if np.count_nonzero(free) > sum(sizes) and not self.kernel.cached:
+            self.recent = self._neighbourhood(sum(sizes))
+            return self.recent
+        kept = self.recent[free[self.recent]][: sizes.kept]
         # The engine reads rows of whole vectors in place, and must copy any others.
         newcomers = (sizes.newcomers + len(kept)) // ROW_PADDING * ROW_PADDING - len(kept)
-        if self.ends.spent:
-            for side in SIDES:
-                engine().select(self.residual, self.moves & side, 0, chosen, (newcomers + 3) // 4)
-        else:
-            engine().select(self.residual, self.moves, self.epsilon, chosen, (newcomers + 1) // 2)
-        chosen[kept] = 0
-        self.recent = np.concatenate([chosen.view(bool).nonzero()[0], kept])
+        self.recent = np.concatenate([self._worst(newcomers, kept), kept])
         if len(kept) > ROW_PADDING:
             self.recent = self.recent[: len(self.recent) // ROW_PADDING * ROW_PADDING]
         return np.sort(self.recent)

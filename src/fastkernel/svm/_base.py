@@ -123,9 +123,8 @@ class SupportVectorMachine(KernelEstimator):
         layout = Layout(operator, settings, data.labels, targets, bounds)
         if not operator.factored or operator.cost > layout.sizes.max():
             store_if_cheaper(
-                layout.solver, layout.sizes, lambda k: self._pose(layout.variables(slice(k, k + 1))),
-                repeats,
-            )  # fmt: skip
+                layout.solver, layout.sizes, lambda k: self._pose(layout.variables([k])), repeats
+            )
         return layout
 
     def _solve(self, layout: Layout, data: Labelled) -> tuple[DualModel, Sigmoids | None]:

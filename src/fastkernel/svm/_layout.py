@@ -63,7 +63,7 @@ class Layout:
             yield slice(first, last)
             first = last
 
-    def variables(self, which: slice | Array, bounds: Array | None = None) -> Variables:
+    def variables(self, which: slice | list[int], bounds: Array | None = None) -> Variables:
         """Of these problems. `bounds` can replace the groups' own."""
         sides, width = self.sides[which].ravel(), self.sides.shape[1]
         lengths = self.counts[sides]

@@ -5,12 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._core import Array, Column, Rows, engine
-from ...kernels._data import as_rows, is_sparse
+from ...kernels._data import as_rows, is_sparse, to_matrix
+from ...kernels._gram import gram
 from .newton import Hessian
 from .problem import Design, LinearProblem, LinearSolution
 
 CALL_VALUES = 1e8  # stored values that one call may visit before Python looks for Ctrl-C
 VISIT_VALUES = 25  # a visit's fixed cost, counted in stored values
+SHORT_STEP = 1e-3
 FACE_STEPS, FACE_FEATURES = 20, 1500
 DESCENT_AIM = 0.3  # of tol, for the gap that a pass sees: a failed certificate costs two passes
 STIFFNESS = 0.1  # of the penalty on (Σβ)², relative to the mean ‖x‖²
@@ -83,7 +85,7 @@ def _factor(
 ) -> tuple[Rows, Array, float]:
     """Rows whose dot products are the Hessian on these features; its last column; its corner."""
     if hessian.moments.size and np.count_nonzero(zone) * design.rows.longest > len(features) ** 2:
-        moments = hessian.move_to(zone)
+        moments = hessian.move_to(zone, 0)
         sums = moments[np.ix_(features, features)]
         lengths = np.sqrt(np.abs(sums.diagonal())) + 1e-100
         values, vectors = np.linalg.eigh(sums / lengths / lengths[:, None])
@@ -104,7 +106,8 @@ def _along_face(hessian: Array, pull: Array, w: Array) -> Array:
     """
     w, pull = w.copy(), pull.copy()
     for _ in range(FACE_STEPS):
-        face = w.nonzero()[0]
+        if not len(face := w.nonzero()[0]):
+            break
         matrix, slope = hessian[np.ix_(face, face)], pull[face] - np.sign(w[face])
         damping = 1e-11 * np.abs(matrix.diagonal()) + 1e-100
         step = np.linalg.solve(matrix + np.diag(damping), slope)
@@ -131,18 +134,18 @@ def sparse_weights(
     w, b, residual = np.zeros(design.d), 0.0, problem.targets.copy()
     gain, beta = 2 * problem.prices, np.empty(design.n)
     hessian = Hessian(design, gain, problem.intercept)
-    length = 1.0
+    blocking, stuck = np.zeros(design.n, bool), False
     for step in range(max_steps + 1):
         problem.respond(residual, residual, 0, gain, beta)
         found = problem.certify(design, w, b, residual, beta)._replace(steps=step)
         report(found)
-        if found.within(tol) or not length:
+        if found.within(tol) or stuck:
             break
         pull, drag = design.combine(beta), beta.sum() * problem.intercept
         violations = np.where(w, np.abs(pull - np.sign(w)), np.abs(pull) - 1)
         size = min(max(2 * int(np.count_nonzero(w)), 200), design.d)
         features = np.sort(np.argpartition(np.where(w, -np.inf, -violations), size - 1)[:size])
-        zone = beta != 0
+        zone = (beta != 0) | blocking
         zone[0] |= not zone.any()
         rows, sums, total = _factor(design, hessian, zone, features)
         mean = hessian.mean(sums, total)
@@ -152,9 +155,13 @@ def sparse_weights(
         descent.fill(beta=w[features], linear=linear, lower=-np.inf, upper=np.inf, extra=mean)
         passes = max(200, 3e6 / (rows.values.size + VISIT_VALUES * size))
         new = descent.run(max(0.03 * min(violations.max(), 3), tol / 10), 0, passes)
-        if descent.passes >= passes and rows.indptr is None and size <= FACE_FEATURES:
-            curvature = rows.values @ rows.values.T - total * np.outer(mean, mean)
-            new = _along_face(curvature, linear - curvature @ (new - w[features]), new)
+        face = new.nonzero()[0]
+        if descent.passes >= passes and 0 < len(face) <= FACE_FEATURES:
+            columns, move = to_matrix(rows)[face], new - w[features]
+            curvature = gram(columns, kernel="linear", n_jobs=1)
+            curvature -= total * np.outer(mean[face], mean[face])
+            left = linear[face] - columns @ descent.weights + total * mean[face] * (mean @ move)
+            new[face] = _along_face(curvature, left, new[face])
         dw = np.zeros(design.d)
         dw[features] = new - w[features]
         db = (drag / total - mean @ dw[features]) * problem.intercept
@@ -169,5 +176,10 @@ def sparse_weights(
             ),
             0.0,
         )
-        w, b, residual = w + length * dw, b + length * db, residual - length * change
+        # A long row just outside the zone can bar the way, until the Hessian knows of it.
+        blocking = ~zone & (problem.excess(residual - max(2 * length, 1e-9) * change) > 0)
+        blocking &= length < SHORT_STEP
+        stuck = not (length or blocking.any())
+        w, b = w + length * dw, b + length * db
+        residual = problem.targets - design.matrix @ w - b  # afresh, since a running one drifts
     return found

@@ -13,6 +13,8 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ..._core import Array, engine
+from ...kernels._data import Matrix
+from ...kernels._gram import gram
 from .problem import Design, LinearProblem, LinearSolution
 
 GAIN_GROWTH = 3
@@ -20,6 +22,8 @@ INNER_ACCURACY = 0.03  # relative to the move that β has made from β₀
 STALLING_LEVEL = 1e8  # below this, the gap can stand still while β finds its bounds
 LARGEST_LEVEL = 1e18  # by now float64 has given out
 DIRECT_FEATURES = 1500  # a Hessian and its factor then take 36 MB
+DIRECT_ROWS = 2000
+CANCELLED = 1e-6  # a sum that subtraction has brought to this share of its peak is rebuilt
 
 
 def can_factorise(design: Design) -> bool:
@@ -31,17 +35,23 @@ class Hessian:
 
     def __init__(self, design: Design, prices: Array, intercept: bool) -> None:
         self.design, self.prices, self.intercept = design, prices, intercept
-        self.zone, self.largest = np.zeros(design.n, bool), 0
+        self.zone = np.zeros(design.n, bool)
         self.moments = np.zeros((design.d + 1,) * 2 if can_factorise(design) else 0)
+        self.peaks = np.zeros(len(self.moments))  # of the diagonal, since it was last rebuilt
 
-    def move_to(self, zone: Array) -> Array:
-        size, changed = int(np.count_nonzero(zone)), (zone != self.zone).nonzero()[0]
-        if len(changed) >= size or size < self.largest / 8:  # subtracting would leave only rounding
-            changed, self.largest, self.moments[:] = zone.nonzero()[0], 0, 0
-        self.zone, self.largest = zone, max(self.largest, size)
-        for sign, which in ((1, changed[zone[changed]]), (-1, changed[~zone[changed]])):
-            if len(which):
-                self.moments += sign * self.design.moments(which, self.prices[which])
+    def move_to(self, zone: Array, ridge: float) -> Array:
+        """The moments, accurate relative to their diagonal plus `ridge`."""
+        changed = (zone != self.zone).nonzero()[0]
+        self.zone = zone
+        if len(changed) < np.count_nonzero(zone):
+            joined, left = changed[zone[changed]], changed[~zone[changed]]
+            self.moments += self.design.moments(joined, self.prices[joined])
+            self.peaks = np.maximum(self.peaks, self.moments.diagonal())
+            self.moments -= self.design.moments(left, self.prices[left])
+            if (self.moments.diagonal() + ridge >= CANCELLED * self.peaks).all():
+                return self.moments
+        self.moments = self.design.moments(zone.nonzero()[0], self.prices[zone])
+        self.peaks = self.moments.diagonal().copy()
         return self.moments
 
     def mean(self, sums: Array, total: float) -> Array:
@@ -51,44 +61,57 @@ class Hessian:
     def direction(self, zone: Array, level: float, pull: Array, drag: float) -> tuple[Array, float]:
         """Solve (I + level · Hessian)(Δw, Δb) = (pull, drag), where I leaves out b."""
         if self.moments.size:
-            moments = self.move_to(zone)
+            moments = self.move_to(zone, 1 / level)
             mean, total = self.mean(moments[-1, :-1], moments[-1, -1]), moments[-1, -1]
             dw = self._factorised(level, mean, pull - mean * drag)
         else:
             rows, prices = self.design.matrix[zone.nonzero()[0]], self.prices[zone]
-            columns, total = rows.T, prices.sum()
-            mean = self.mean(columns @ prices, total)
-
-            def product(v: Array) -> Array:
-                return v + level * (columns @ (prices * (rows @ v - mean @ v)))
-
-            # Mostly the identity, since the few rows of the zone leave most directions flat.
-            diagonal = 1 + 0.01 * level * np.maximum(
-                (columns * columns) @ prices - total * mean**2, 0
-            )
-            dw = _conjugate_gradients(product, diagonal, pull - mean * drag)
+            total = prices.sum()
+            mean = self.mean(rows.T @ prices, total)
+            solve = self._in_row_space if 0 < len(prices) <= DIRECT_ROWS else _conjugate_gradients
+            dw = solve(rows, level * prices, mean, pull - mean * drag)
         total = total if total > 0 else self.prices[0]
         return dw, (drag / (level * total) - mean @ dw) if self.intercept else 0.0
 
     def _factorised(self, level: float, mean: Array, pull: Array) -> Array:
         sums = self.moments[:-1, :-1]
         centred = level * (sums - mean[:, None] * self.moments[-1, :-1])
-        for jitter in (1e-15, 1e-12, 1e-9, 1e-6, 1e-3):  # collinear features, and a huge level
-            matrix = centred.copy()
-            matrix.flat[:: len(pull) + 1] += 1 + jitter * level * np.abs(sums.diagonal())
-            with suppress(np.linalg.LinAlgError):
-                # Not SciPy's: its BLAS threads and NumPy's would spin against each other.
-                engine().cholesky_solve(np.linalg.cholesky(matrix).T.copy(), pull)
-                break
-        return pull
+        return _solve_regular(centred, level * np.abs(sums.diagonal()), pull)
+
+    def _in_row_space(self, rows: Matrix, prices: Array, mean: Array, pull: Array) -> Array:
+        """By Woodbury's identity, for a zone with fewer rows than there are features."""
+        roots, along = np.sqrt(prices), rows @ mean
+        inner = gram(rows, kernel="linear", n_jobs=1)
+        sizes = inner.diagonal() * prices
+        inner -= along[:, None]
+        inner -= along - mean @ mean
+        inner *= roots[:, None]
+        inner *= roots
+        dual = roots * _solve_regular(inner, sizes, roots * (rows @ pull - mean @ pull))
+        return pull - (rows.T @ dual - mean * dual.sum())
 
 
-def _conjugate_gradients(product: Callable[[Array], Array], diagonal: Array, pull: Array) -> Array:
-    shape = (len(pull), len(pull))
+def _solve_regular(matrix: Array, sizes: Array, x: Array) -> Array:
+    """(I + matrix)⁻¹ x, where rounding may have spoilt the matrix relative to these `sizes`."""
+    diagonal = matrix.diagonal().copy()
+    for jitter in (1e-15, 1e-12, 1e-9, 1e-6, 1e-3):  # collinear features, and a huge level
+        np.fill_diagonal(matrix, diagonal + 1 + jitter * sizes)
+        with suppress(np.linalg.LinAlgError):
+            # Not SciPy's: its BLAS threads and NumPy's would spin against each other.
+            engine().cholesky_solve(np.linalg.cholesky(matrix).T.copy(), x)
+            break
+    return x
+
+
+def _conjugate_gradients(rows: Matrix, prices: Array, mean: Array, pull: Array) -> Array:
+    columns, shape = rows.T, (len(pull), len(pull))
+    # Mostly the identity, since the few rows of the zone leave most directions flat.
+    diagonal = 1 + 0.01 * np.maximum((columns * columns) @ prices - prices.sum() * mean**2, 0)
     inverse = LinearOperator(shape, lambda v: v / diagonal, dtype=float)
-    return cg(LinearOperator(shape, product, dtype=float), pull, rtol=0.01, maxiter=500, M=inverse)[
-        0
-    ]
+    hessian = LinearOperator(
+        shape, lambda v: v + columns @ (prices * (rows @ v - mean @ v)), dtype=float
+    )
+    return cg(hessian, pull, rtol=0.01, maxiter=500, M=inverse)[0]
 
 
 def _line_search(slope_at: Callable[[float], tuple[float, float]], first_slope: float) -> float:
@@ -152,7 +175,7 @@ def newton(
             settled = not decrement > INNER_ACCURACY * (np.square(beta - anchor) / gain).sum()
             settled |= decrement < 1e-3 * tol * best.objective < np.inf
         if settled or step == max_steps:
-            shifted -= anchor / gain  # now the residual itself
+            shifted = problem.targets - X @ w - b  # afresh, since the running one drifts
             found = problem.certify(design, w, b, shifted, beta)
             better = best.merged(found)
             stale = (
