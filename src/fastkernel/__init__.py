@@ -26,7 +26,7 @@ _LAZY = {
     "linear": ["LinearSVC", "LinearSVR", "SGDClassifier"],
     "perceptron": ["KernelPerceptron", "Perceptron"],
     "solvers": [],
-    "svm": ["NuSVC", "NuSVR", "OneClassSVM", "SVC", "SVR"],
+    "svm": ["NuSVC", "NuSVR", "OneClassSVM", "SVC", "SVCCV", "SVR", "SVRCV"],
 }
 
 __all__ = ["kernels", "serving", "show_config"]

@@ -107,6 +107,17 @@ def scale_gamma(data: Rows, sample_weight: Array | None, distances: bool) -> flo
     return gamma
 
 
+def takes_gamma(kernel: KernelLike) -> bool:
+    return isinstance(kernel, str) and kernel in NAMES and "gamma" in parameters_of(kernel)
+
+
+def gamma_of(estimator: Any, X: Any, sample_weight: Array | None) -> float:
+    """The value that `gamma` stands for, for a kernel that takes it."""
+    data = as_rows(X, np.float64, prefers_sparse(X))
+    check_rows(data, "X")
+    return _resolve(estimator, data, sample_weight)[1]
+
+
 def _resolve(estimator: Any, data: Rows, sample_weight: Array | None) -> tuple[Kernel, float]:
     """The estimator's built-in kernel as an object, and the value that `gamma` stands for."""
     kernel, gamma = estimator.kernel, 0.0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from copy import copy
 from typing import Any
 
@@ -134,6 +135,16 @@ class ComputedOperator(Operator):
         return (norms + (data @ direction if self.sparse else np.einsum("ij,j", data, direction)))[
             rows
         ]
+
+    def digest(self, n: int) -> bytes | None:
+        values, indices, indptr, _, width, _ = self.left
+        parts = [np.array([n, width]), np.array(self.steps, float), values[:n]]
+        if indices is not None and indptr is not None:
+            parts[2:] = indptr[: n + 1], values[: indptr[n]], indices[: indptr[n]]
+        digest = hashlib.sha256()
+        for part in parts:
+            digest.update(part.reshape(-1).data)
+        return digest.digest()
 
     def identical(self, rows: Array, others: Array) -> Array:
         data, same = to_matrix(self.left), np.empty(len(rows), bool)

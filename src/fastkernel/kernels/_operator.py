@@ -47,6 +47,10 @@ class Operator(ABC):
         """Numbers that are equal for identical rows of data, if rows can be compared."""
         return None
 
+    def digest(self, n: int) -> bytes | None:
+        """Equal only for the same kernel values among the first n rows, if that can be told."""
+        return None
+
     def identical(self, rows: Array, others: Array) -> Array:
         """Whether each row of data equals the other at its position."""
         raise NotImplementedError

@@ -144,6 +144,7 @@ def solve_one(
     """Solve a lone problem, whose `rows` are the operators' and have these `lengths`, √K[i, i]."""
     linear, memory, n = problem.linear, run.settings.memory, len(lengths)
     kernel = subset_of(search.operator if search else exact, problem.rows, memory)
+    reference = Subset(exact, problem.rows, memory)
     cold, errors = not start.beta.any(), np.zeros(n)
     beta, residual, origin = start.beta.copy(), linear.copy(), np.zeros(n)
     if carried := not cold and start.residual is not None:
@@ -158,8 +159,9 @@ def solve_one(
     if cold:
         grow(state, problem, SAMPLE_GAP * _spread(problem))
     elif carried:
-        if not search and len(stale := np.flatnonzero(errors > run.tol * NEGLIGIBLE)):
-            state.recompute(state.kernel, linear, stale)
+        usable = errors < np.inf if search else errors <= run.tol * NEGLIGIBLE
+        if len(stale := np.flatnonzero(~usable)):
+            state.recompute(reference, linear, stale)
             errors[stale] = 0
         state.make_feasible(problem)
     else:
@@ -167,7 +169,6 @@ def solve_one(
         state.travel = float((beta * beta).sum())
     descend(state, run.tol * (ROUGH_AIM if search else AIM))
     if search:
-        reference = Subset(exact, problem.rows, memory)
         _finish(state, reference, linear, search, errors)
         state.kernel, state.origin = reference, np.zeros(n)
     _polish(state, linear, lengths, errors)
@@ -177,5 +178,5 @@ def solve_one(
 def _spread(problem: Problems) -> float:
     """Half the distance between the means of p above and below its mean. It is 1 for C-SVC."""
     p = problem.linear[problem.lower < problem.upper]
-    above = p > p.mean()
+    above = p > p.sum() / max(len(p), 1)
     return float(p[above].mean() - p[~above].mean()) / 2 if above.any() and not above.all() else 0

@@ -92,12 +92,51 @@ class Problems:
         return np.repeat(values, self.sizes) if np.ndim(values) else values
 
 
+def family_of(members: list[Problems]) -> tuple[Problems, list[Array]]:
+    """One batch from batches with the same rows, and where each one's variables are in it."""
+    first, count = members[0], len(members)
+    within = np.arange(len(first.rows)) + first.each(first.offsets[:-1] * (count - 1))
+    places = [within + first.each(k * first.sizes) for k in range(count)]
+    spans = [first.span(k) for k in range(len(first))]
+    fields: dict[str, Any] = {
+        name: np.concatenate([getattr(one, name)[span] for span in spans for one in members])
+        for name in ("rows", "linear", "lower", "upper")
+    } | {
+        name: np.transpose(
+            [np.broadcast_to(getattr(one, name), len(one)) for one in members]
+        ).ravel()
+        for name in ("total", "budget", "unit")
+    }
+    offsets = np.concatenate([[0], first.sizes.repeat(count).cumsum()])
+    return replace(first, offsets=offsets, family=count, **fields), places
+
+
 class Start(NamedTuple):
     """Any β; it need not be feasible. Its residuals p − Kβ save work, if they are known."""
 
     beta: Array
     residual: Array | None = None
-    errors: Any = 0.0  # bounds on those of the residuals
+    errors: Any = 0.0  # bounds on those of the residuals; infinite where they are not known
+
+    def take(self, which: Array) -> Start:
+        assert self.residual is not None
+        return Start(self.beta[which], self.residual[which], self.errors[which])
+
+    def rescaled(self, problems: Problems, factor: float) -> Start:
+        """For problems whose bounds are `factor` times those that this start solved.
+
+        Where most support vectors are at their bounds, they will follow them. Where most are
+        free, as with separable classes, they will hardly move.
+        """
+        beta = self.beta * factor
+        bound = np.where(beta > 0, problems.upper, problems.lower)
+        bounded = (beta != 0) & np.isclose(beta, bound, 1e-14, 0)
+        follow = 2 * problems.sum(bounded * 1.0) > problems.sum((beta != 0) * 1.0)
+        beta = np.where(problems.each(follow), np.where(bounded, bound, beta), self.beta)
+        if self.residual is None:
+            return Start(beta)
+        each = problems.each(np.where(follow, factor, 1))
+        return Start(beta, self.residual * each + problems.linear * (1 - each), self.errors * each)
 
 
 @dataclass

@@ -27,7 +27,7 @@ class Sizes(NamedTuple):
 # Tuned on the suite in benchmarks/, where the time is flat for some way around each.
 RECOMPUTED = Sizes(512, 768)
 CACHED = Sizes(192, 384)  # few, since each newcomer that moves costs a dear row
-FEW_WORST = 16
+FEW_WORST = 256  # in a neighbourhood; narrow kernels slow down with fewer
 SMALLEST_SAMPLE = 512
 SHRUNK_SHARE = 0.6  # a larger part is not worth solving alone
 SHRUNK_RESERVE = 1.3  # a part's size over the number of its free or violating variables
@@ -106,7 +106,7 @@ class State:
         """The few worst violators, and the unsettled variables most like the very worst.
 
         What converges slowly among many free variables is neighbours that cancel each other, and
-        a block settles those only if it holds them together. On kin40k this needs a quarter of
+        a block settles those only if it holds them together. On kin40k this needs a third of
         the kernel values that scattered violators do.
         """
         distances, worst = self._distances(), self._worst(FEW_WORST, self.recent[:0])

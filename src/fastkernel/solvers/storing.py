@@ -37,8 +37,10 @@ def store_if_cheaper(
     with text, and when there are folds.
     """
     operator, settings = solver.operator, solver.settings
-    # The engine's small problems need float64. The driver searches in half the memory.
-    single = sizes.max() > SMALL[0]
+    # The engine's small problems need float64. The driver can search in half the memory, but it
+    # must then compute float64 values again for each repeat.
+    fits = 8 * len(solver.rows) ** 2 <= settings.memory
+    single = sizes.max() > SMALL[0] and not (repeats > 1 and fits)
     n = operator.shape[0] if single else len(solver.rows)
     memory = (4 if single else 8) * n * n
     if operator.cost < STORE_COST or memory > settings.memory:
@@ -52,6 +54,7 @@ def store_if_cheaper(
     if not single:
         solver.operator = StoredOperator(operator.square(solver.rows), operator.threads)
         solver.rows = np.arange(n)
+        vars(solver).pop("search", None)
     elif search := solver.search:
         matrix = search.operator.square(np.arange(n))
         solver.search = search._replace(operator=StoredOperator(matrix, operator.threads))

@@ -61,6 +61,7 @@ class SupportVectorMachine(KernelEstimator):
     warm_start = probability = False
     random_state: Any = None
     _shiftable = True  # whether its coefficients sum to zero
+    _memory: Memory | None = None
     _model: Any
 
     def _pose(self, variables: Variables) -> Problems:
@@ -128,36 +129,29 @@ class SupportVectorMachine(KernelEstimator):
         return layout
 
     def _solve(self, layout: Layout, data: Labelled) -> tuple[DualModel, Sigmoids | None]:
-        bounds, memory = self._bounds(data), getattr(self, "_memory", None)
-        warm = (
-            WarmStart(memory, layout, data.labels, bounds) if memory and self.warm_start else None
+        warm = WarmStart(
+            self._memory, bool(self.warm_start), layout, len(data.labels), self._price()
         )
         seed = seed_of(self.random_state or 0)
         folds = Folds(layout, data.weights(), seed) if self.probability else None
-        entries, reports, sigmoids, scales, left = [], [], [], [], int(layout.sizes.sum())
+        entries, reports, sigmoids, left = [], [], [], int(layout.sizes.sum())
         for batch in layout.batches(FOLDS if folds else 1):
             variables = layout.variables(batch)
-            posed, share = self._pose(variables), len(variables.y) / left
-            start = warm.start(batch, posed, variables.y) if warm else None
-            found = layout.solver.solve(posed, start, share / FOLD_WORK if folds else share)
-            problems, found = self._restate(variables, posed, found)
-            report = report_of(problems, found, layout.operator.factored)
+            problems, share = self._pose(variables), len(variables.y) / left
+            start = warm.start(batch, variables, problems)
+            found = layout.solver.solve(problems, start, share / FOLD_WORK if folds else share)
+            warm.keep(batch, variables, problems, found)
+            problems, found = self._restate(variables, problems, found)
             if folds:
-                *sigmoid, solved = folds.sigmoids(batch, problems, found, share)
+                lines, solved = folds.sigmoids(batch, problems, found.as_start(), share)
+                sigmoids.append(lines)
                 self._check_folds(solved)
-                sigmoids.append(sigmoid)
-            reports.append(report)
+            reports.append(report_of(problems, found, layout.operator.factored))
             entries.append(entries_of(layout, batch.start, problems, found.beta))
-            firsts = posed.offsets[:-1]
-            scales.append(
-                np.ones(len(posed))
-                if problems is posed
-                else posed.upper[firsts] / problems.upper[firsts]
-            )
             left -= len(variables.y)
-        del layout.solver, variables, posed, problems, found
+        self._memory = warm.memory()
+        del layout.solver, variables, problems, found
         model = assemble(layout, entries, reports)
-        self._memory = Memory(layout, model, bounds, np.concatenate(scales))
         return model, Sigmoids(*np.concatenate(sigmoids, axis=1)) if folds else None
 
     def _fit(
@@ -168,7 +162,7 @@ class SupportVectorMachine(KernelEstimator):
         with progress_bar(self.verbose, type(self).__name__, total) as settings.progress:
             model, sigmoids = self._solve(layout, data)
         report = model.report
-        self._check_convergence(report)
+        self._check_convergence(report, np.arange(len(layout.sides)))
         expansion = expansion_of(layout.operator, model.support, model.weights, report.intercept)
         self.dual_coef_ = self._sign * model.dual_coef
         self.intercept_ = self._sign * expansion.intercept
@@ -205,15 +199,17 @@ class SupportVectorMachine(KernelEstimator):
                 stacklevel=user_level(),
             )
 
-    def _check_convergence(self, report: Report) -> None:
+    def _check_convergence(self, report: Report, problems: Array) -> None:
+        """`problems` has the number of each one in the report."""
         if not report.status.any():
             return
         worst = int(
             np.argmax(np.where(report.status, np.nan_to_num(report.kkt_gap, nan=1e308), -1))
         )
-        gap, noise, subject = report.kkt_gap[worst], report.noise[worst], self._subject(worst)
-        cause = self._cause(report.status[worst], gap, noise, worst)
-        if not np.isfinite([gap, noise, *report.intercept]).all():
+        gap, noise = report.kkt_gap[worst], report.noise[worst]
+        subject = self._subject(problems[worst])
+        cause = self._cause(report.status[worst], gap, noise, problems[worst])
+        if not np.isfinite([gap, noise, report.intercept[worst]]).all():
             raise ValueError(f"The solution{subject} overflows float64. Lower C or rescale X.")
         warnings.warn(
             f"{type(self).__name__} stopped at a KKT gap of {gap:.3g}{subject}, and could not "

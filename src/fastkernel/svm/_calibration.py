@@ -1,17 +1,21 @@
 """Platt scaling of each pair's scores, on rows that were held out."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from .._core import Array
-from ..serving._probabilities import logistic
-from ..solvers.problems import Problems, Solutions, Start
+from ..solvers.problems import Problems, Solutions, Start, family_of
 from ._layout import Layout
 
 FOLDS = 5
+# Only rows near the margin tell of a sigmoid, and this many of each class fix its probabilities to
+# about 0.01. Large problems therefore need only some of the folds.
+ENOUGH_VECTORS = 500
 REPETITIVE = 5  # rows for each distinct one; from here, new rows will mostly be repeats too
-FLATTEST = 1e-6  # slope, for each standard deviation of the scores: flat, but still rising
+# Slopes, for each standard deviation of the scores. The flattest still rises.
+FLATTEST, FIRST_SLOPE = 1e-6, 3.0
 
 
 class Folds:
@@ -46,68 +50,70 @@ class Folds:
             np.divide(totals(kept), totals(weights), out=share, where=totals(weights) > 0)
 
     def sigmoids(
-        self, batch: slice, problems: Problems, found: Solutions, time_share: float
-    ) -> tuple[Array, Array, Solutions]:
-        """The slope and offset for each solved C-SVC problem, and the folds' solutions."""
-        sizes = problems.sizes.repeat(FOLDS)
-        offsets = np.concatenate([[0], sizes.cumsum()])
-        owner = np.arange(len(sizes)).repeat(sizes)
-        origin = (
-            np.arange(offsets[-1]) + (problems.offsets[:-1].repeat(FOLDS) - offsets[:-1])[owner]
-        )
-        rows, y = problems.rows[origin], problems.linear[origin]
-        shares = self.shares[owner % FOLDS, rows]
-        lower, upper = (
-            np.where(shares > 0, bound[origin], 0) * shares
-            for bound in (problems.lower, problems.upper)
-        )
-        folds = replace(
-            problems, offsets=offsets, rows=rows, linear=y, lower=lower, upper=upper, family=FOLDS
-        )
-        start = Start(found.beta[origin], found.residual[origin], found.errors[origin])
-        solved = self.layout.solver.solve(folds, start, time_share)
+        self, batch: slice, problems: Problems, solution: Start, time_share: float
+    ) -> tuple[Array, Solutions]:
+        """The slopes and offsets for these solved C-SVC problems, and the folds' solutions."""
+        vectors = min(problems.sum(1.0 * (sign * solution.beta > 0)).min() for sign in (1, -1))
+        n_folds = min(max(math.ceil(FOLDS * ENOUGH_VECTORS / max(vectors, 1)), 2), FOLDS)
+        shares = self.shares[:n_folds, problems.rows]
+        folds, places = family_of([_thinned(problems, share) for share in shares])
+        origin, weights = np.empty(len(folds.rows), np.intp), np.empty(len(folds.rows))
+        for place, scored in zip(places, self.scored[:n_folds], strict=True):
+            origin[place], weights[place] = np.arange(len(place)), scored[problems.rows]
+        solved = self.layout.solver.solve(folds, solution.take(origin), time_share)
 
-        weights = self.scored[owner % FOLDS, rows]
-        held = weights.nonzero()[0]
-        scores = y[held] - solved.residual[held] + solved.intercept[owner[held]]
-        pair, n = owner[held] // FOLDS, self.n_distinct[self.layout.sides[batch]]
+        held = np.flatnonzero(weights > 0)
+        y, counts = folds.linear[held], np.diff(held.searchsorted(folds.offsets))
+        scores = y - solved.residual[held] + solved.intercept.repeat(counts)
+        counts = counts.reshape(-1, n_folds).sum(axis=1)
         # Platt's targets, which keep separable classes from an infinite slope.
-        targets = np.where(y[held] > 0, (n[pair, 0] + 1) / (n[pair, 0] + 2), 1 / (n[pair, 1] + 2))
-        return *fit_sigmoids(pair, scores, targets, weights[held]), solved
+        doubts = (1 / (self.n_distinct[self.layout.sides[batch]] + 2)).repeat(counts, axis=0)
+        targets = np.where(y > 0, 1 - doubts[:, 0], doubts[:, 1])
+        return fit_sigmoids(counts, scores, targets, weights[held]), solved
 
 
-def fit_sigmoids(pair: Array, scores: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
-    """Weighted logistic regression with a positive slope, for each run of equal `pair`."""
-    starts = np.flatnonzero(np.diff(pair, prepend=-1))
-    weights = weights / np.add.reduceat(weights, starts)[pair]
+def _thinned(problems: Problems, shares: Array) -> Problems:
+    lower, upper = (np.where(shares > 0, x, 0) * shares for x in (problems.lower, problems.upper))
+    return replace(problems, lower=lower, upper=upper)
+
+
+def fit_sigmoids(counts: Array, scores: Array, targets: Array, weights: Array) -> Array:
+    """The positive slopes and the offsets of weighted logistic regressions on runs of scores."""
+    starts = counts.cumsum() - counts
+    weights = weights / np.add.reduceat(weights, starts).repeat(counts)
 
     def mean(values: Array) -> Array:
         return np.add.reduceat(weights * values, starts)
 
-    def loss(slope: Array, offset: Array) -> Array:
-        odds = slope[pair] * z + offset[pair]
-        return mean(np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds))) - targets * odds)
+    def evaluate(line: Array) -> tuple[Array, Array]:
+        """The mean loss, and the probabilities."""
+        odds = line[0].repeat(counts) * z + line[1].repeat(counts)
+        softplus = np.maximum(odds, 0) + np.log(1 + np.exp(-np.abs(odds)))
+        return mean(softplus - targets * odds), np.exp(odds - softplus)
 
     centre, prior = mean(scores), mean(targets)
-    spread = np.sqrt(mean((scores - centre[pair]) ** 2))
+    z = scores - centre.repeat(counts)
+    spread = np.sqrt(mean(z * z))
     spread[~(spread > 1e-12)] = 1
-    z = (scores - centre[pair]) / spread[pair]
-    slope, offset = np.full(len(starts), FLATTEST), np.log(prior / (1 - prior))
-    # The loss is convex, so where it rises with the slope from here, here is its least.
-    moving, best = mean((targets - prior[pair]) * z) > FLATTEST, loss(slope, offset)
-    for _ in range(50):
-        p = logistic(slope[pair] * z + offset[pair])
-        pull, drag, bend = mean((targets - p) * z), mean(targets - p), p * (1 - p)
+    z /= spread.repeat(counts)
+    # The loss is convex, so where it rises with the slope at zero, the flattest slope is best.
+    moving = mean(targets * z) > FLATTEST
+    line = np.array([np.where(moving, FIRST_SLOPE, FLATTEST), np.log(prior / (1 - prior))])
+    best, p = evaluate(line)
+    for _ in range(100):
+        error, bend = targets - p, p - p * p
+        pull, drag = mean(error * z), mean(error)
         a, b, c = mean(bend * z * z) + 1e-12, mean(bend * z), mean(bend) + 1e-12
         step = np.array([c * pull - b * drag, a * drag - b * pull]) / (a * c - b * b) * moving
-        moving &= step[0] * pull + step[1] * drag > 1e-12
-        if not moving.any():
-            break
-        for _ in range(30):
-            tried = loss(slope + step[0], offset + step[1])
-            if not (worse := moving & ~(tried <= best + 1e-14)).any():
+        moving &= step[0] * pull + step[1] * drag > 1e-9
+        for _ in range(40 * moving.any()):
+            loss, p = evaluate(line + step)
+            if not (worse := moving & ~(loss <= best)).any():
                 break
             step[:, worse] /= 2
-        slope, offset, best = slope + step[0], offset + step[1], tried
-    slope = np.maximum(slope, FLATTEST) / spread
-    return slope, offset - slope * centre
+        line += step
+        if not moving.any():
+            break
+        best = loss
+    slope = np.maximum(line[0], FLATTEST) / spread
+    return np.array([slope, line[1] - slope * centre])

@@ -52,7 +52,7 @@ class SVC(PairwiseClassifier):
     max_time : float, optional
         Seconds after which to stop, with a warning and the best model so far.
     warm_start : bool, default=False
-        Start from the last fit's solution. It changes only the time.
+        Keep each fit's solution, for the next to start from. It changes only the time.
 
     Attributes
     ----------

@@ -40,7 +40,7 @@ def report_of(problems: Problems, found: Solutions, factored: bool) -> Report:
     bound = np.where(error > 0, problems.upper, -problems.lower)
     loss = np.maximum(np.abs(error) - epsilon, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        if problems.upper[0] < np.inf:
+        if problems.upper.max() < np.inf:
             penalty = problems.sum(bound * loss)
         else:  # a hard margin admits no loss, so w is stretched until there is none
             stretch = 1 / np.maximum(1 - problems.max(loss * (bound > 0)), 0)
