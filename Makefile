@@ -4,13 +4,16 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 NATIVE := $(wildcard $(addprefix src/fastkernel/_core/native/*.,pyx pxi h))
 CYTHON := $(filter-out %.h,$(NATIVE))
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-sklearn lint bench clean
 
 demo: .venv/built
 	$(BIN)/python examples/digits.py
 
 test: .venv/built .venv/with-test
 	$(BIN)/pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+test-sklearn: .venv/built .venv/with-test
+	$(BIN)/python -m tests.sklearn_suite $(ARGS)
 
 lint: .venv/built .venv/with-lint
 	$(BIN)/ruff check .

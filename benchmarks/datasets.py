@@ -71,6 +71,8 @@ def build(case):
         y, train, test = y < 13, np.arange(len(y)), test[:0]
     elif case.task == "median":
         y = y > np.median(y)
+    elif case.task == "regression":
+        y = (y - y[train].mean()) / y[train].std()
     elif case.task == "shirts":
         train, test = (rows[np.isin(y[rows], [0, 6])] for rows in (train, test))
     rng = np.random.default_rng(0)

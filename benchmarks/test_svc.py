@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
-from tests.reference import certify
+from tests.reference import certify, certify_single
 
 from .conftest import OURS
 from .datasets import CASES, build
@@ -24,20 +24,20 @@ PREDICTED = ["cod_rna", "ijcnn1", "a9a", "fashion 0 v 6", "imdb 10k"]
 PREDICTED += ["letter", "shuttle", "usps", "fashion 20k"]
 
 
-def estimators(case):
-    return {
-        side: import_module(module).SVC(C=case.C, gamma=case.gamma, tol=TOL, cache_size=2000)
-        for side, module in MODULES.items()
-    }
+def estimators(case, kind="SVC", **params):
+    params |= {"gamma": case.gamma, "tol": TOL, "cache_size": 2000}
+    params |= {} if kind in ("NuSVC", "OneClassSVM") else {"C": case.C}
+    kinds = {side: getattr(import_module(module), kind, None) for side, module in MODULES.items()}
+    return {side: found(**params) for side, found in kinds.items() if found}
 
 
 def gamma_of(case, X):
     return 1 / (X.shape[1] * X.var()) if case.gamma == "scale" else case.gamma
 
 
-def time_fit(compare, table, name, case, dtype=np.float64):
+def time_fit(compare, table, name, case, dtype=np.float64, kind="SVC", **params):
     X, y, X_test, y_test = build(case)
-    X, X_test, models = X.astype(dtype), X_test.astype(dtype), estimators(case)
+    X, X_test, models = X.astype(dtype), X_test.astype(dtype), estimators(case, kind, **params)
     calls = {side: partial(model.fit, X, y) for side, model in models.items()}
     checks = compare(table, name, calls)
 
@@ -45,9 +45,13 @@ def time_fit(compare, table, name, case, dtype=np.float64):
     kernel = partial(rbf_kernel, gamma=gamma_of(case, X))
     for side, noted in checks.items():
         slack = 0 if side == OURS else 1e-6  # Intel's coefficients stop just short of their bounds
-        gap = certify(models[side], X, y, kernel, chunk=500, slack=slack).gap.max()
-        accuracy = models[side].score(X_test[:SCORED_ROWS], y_test[:SCORED_ROWS])
-        noted |= {"accuracy": f"{accuracy:.2%}", "gap": f"{gap:.1e}"}
+        model, check = models[side], certify if kind.endswith("SVC") else certify_single
+        if kind == "OneClassSVM":
+            y, score = None, np.mean(model.predict(X_test[:SCORED_ROWS]) > 0)
+        else:
+            score = model.score(X_test[:SCORED_ROWS], y_test[:SCORED_ROWS])
+        gap = check(model, X, y, kernel, chunk=500, slack=slack).gap.max()
+        noted |= {"score": f"{score:.2%}", "gap": f"{gap:.1e}"}
         assert side != OURS or gap <= TOL
 
 

@@ -6,10 +6,11 @@ import sys
 import textwrap
 
 import numpy as np
+from sklearn.metrics.pairwise import rbf_kernel
 
 from fastkernel import kernels
 
-from .reference import certify
+from .reference import certify, certify_single
 
 KERNELS = [
     kernels.Linear(),
@@ -40,6 +41,15 @@ def blobs(n=120, n_classes=2, shift=3.0, n_features=4, seed=0):
     return X, y
 
 
+def curve(X, noise=0.1):
+    """Regression targets for these rows."""
+    return np.sin(X[:, 0]) + 0.3 * X[:, 1] + noise * np.random.default_rng(1).normal(size=len(X))
+
+
+def quick_rbf(gamma):
+    return lambda A, B: rbf_kernel(A.astype(float), B.astype(float), gamma=gamma)
+
+
 def counts(n, n_features, density, seed=0):
     """Non-negative, mostly zero values, with a row of zeros and two rows that nearly coincide."""
     rng = np.random.default_rng(seed)
@@ -50,7 +60,10 @@ def counts(n, n_features, density, seed=0):
 
 
 def assert_optimal(model, X, y, kernel, sample_weight=1.0):
-    found = certify(model, X, y, kernel, sample_weight)
+    if hasattr(model, "classes_"):
+        found = certify(model, X, y, kernel, sample_weight)
+    else:
+        found = certify_single(model, X, y if hasattr(model, "C") else None, kernel, sample_weight)
     assert found.gap.max() <= model.tol
     assert found.infeasibility.max() < 1e-10
     np.testing.assert_allclose(model.kkt_gap_, found.gap, atol=model.tol / 20)

@@ -94,17 +94,56 @@ def certify(model, X, y, kernel, sample_weight=1.0, chunk=200, slack=0.0):
         rows = ((labels == first) | (labels == second)) & (share > 0)
         beta = np.zeros(len(y))
         beta[support] = weights[:, k]
-        sign, bound = np.where(labels[rows] == first, 1.0, -1.0), model.C * share[rows]
+        # A NuSVC is the SVC whose C makes its coefficients add up to a share nu of their bounds.
+        nu = getattr(model, "nu", None)
+        C = np.abs(beta).sum() / (nu * share[rows].sum()) if nu else model.C
+        sign, bound = np.where(labels[rows] == first, 1.0, -1.0), C * share[rows]
         beta, f = beta[rows], scores[rows, k]
         alpha, g = beta * sign, sign - f
-        room = alpha < bound * (1 - slack)
+        room = alpha < bound * (1 - (slack or 1e-9 * bool(nu)))
         rising, falling = np.where(sign > 0, room, alpha > 0), np.where(sign > 0, alpha > 0, room)
         objective = beta @ f / 2 - alpha.sum()
         loss = np.maximum(1 - sign * (f + intercepts[k]), 0)
-        primal = beta @ f / 2 + (bound @ loss if np.isfinite(model.C) else np.nan)
+        primal = beta @ f / 2 + (bound @ loss if np.isfinite(C) else np.nan)
         broken = max(abs(beta.sum()), -alpha.min(), (alpha - bound).max())
         with np.errstate(all="ignore"):
             margin, broken = 2 / np.sqrt(beta @ f), broken / max(alpha.max(), 1e-300)
         gap = max(g[rising].max() - g[falling].min(), 0)
         results.append((gap, objective, primal + objective, margin, broken))
     return Certificate(*np.transpose(results))
+
+
+def certify_single(model, X, y, kernel, sample_weight=1.0, chunk=200, slack=0.0):
+    """Check an SVR, a NuSVR or, with no y, a OneClassSVM, of any library."""
+    n, coef, nu = X.shape[0], dense(model.dual_coef_)[0], getattr(model, "nu", None)
+    beta, vectors = np.zeros(n), X[model.support_]
+    beta[model.support_] = coef
+    f = np.concatenate(
+        [naive_gram(kernel, X[k : k + chunk], vectors) @ coef for k in range(0, n, chunk)]
+    )
+    upper = getattr(model, "C", 1.0) * sample_weight * np.ones(n)
+    lower, p, total = (0 * upper, 0, nu * upper.sum()) if y is None else (-upper, y, 0)
+    g, norm = p - f, np.abs(beta).sum()
+    rising, falling = beta < upper * (1 - slack), beta > lower * (1 - slack)
+
+    def gap_at(epsilon):
+        top = (g - np.where(beta >= 0, epsilon, -epsilon))[rising].max(initial=-np.inf)
+        bottom = (g - np.where(beta > 0, epsilon, -epsilon))[falling].min(initial=np.inf)
+        return max(top - bottom, 0)
+
+    epsilon, excess = getattr(model, "epsilon", 0), 0
+    if nu and y is not None:
+        excess = norm - nu * upper.sum()
+        low, high = 0, np.ptp(g) * (excess > -max(slack, 1e-9) * norm)
+        for _ in range(100):  # any tube will do once the budget is spent, and the gap is convex
+            left, right = low + (high - low) / 3, high - (high - low) / 3
+            low, high = (low, right) if gap_at(left) <= gap_at(right) else (left, high)
+        epsilon = low
+    objective = beta @ f / 2 - (beta * p).sum() + epsilon * norm
+    error = g - model.intercept_[0]
+    loss = np.maximum(np.abs(error) - epsilon, 0) @ np.where(error > 0, upper, -lower)
+    primal = beta @ f / 2 + loss + model.intercept_[0] * total
+    broken = max(abs(beta.sum() - total), (beta - upper).max(), (lower - beta).max(), excess)
+    with np.errstate(all="ignore"):
+        values = gap_at(epsilon), objective, primal + objective, 2 / np.sqrt(beta @ f)
+    return Certificate(*np.array([*values, broken / max(norm, 1e-300)])[:, None])

@@ -11,19 +11,26 @@ import fastkernel as fk
 
 from .helpers import blobs
 
-EXACT = [
+SVMS = [
     fk.SVC(),
     fk.SVC(kernel="linear"),
     fk.SVC(kernel="precomputed"),
-    fk.LinearSVC(),
-    fk.LinearSVC(loss="hinge"),
-    fk.LinearSVR(),
+    fk.SVC(probability=True),
+    fk.NuSVC(nu=0.2),
+    fk.SVR(),
+    fk.NuSVR(),
+    fk.OneClassSVM(),
 ]
+SEARCHES = [fk.SVCCV([0.5, 5], [0.1], cv=2), fk.SVRCV([0.5, 5], [0.02], cv=2)]
+LINEAR = [fk.LinearSVC(), fk.LinearSVC(loss="hinge"), fk.LinearSVR()]
+EXACT = SVMS + SEARCHES + LINEAR
 ONLINE = [fk.Perceptron(), fk.SGDClassifier(), fk.KernelPerceptron()]
 MAPS = [fk.Nystroem(), fk.RandomFourierFeatures()]
 
 
 def expected_failures(estimator):
+    if isinstance(estimator, fk.NuSVC):
+        return {"check_class_weight_classifiers": "its weights make any nu above 2e-7 infeasible"}
     if not hasattr(estimator, "partial_fit"):
         return {}
     reason = "one step of twice the size is not two steps, and the check reorders the rows"
@@ -34,15 +41,15 @@ def expected_failures(estimator):
 
 @parametrize_with_checks(EXACT + ONLINE + MAPS, expected_failed_checks=expected_failures)
 @pytest.mark.filterwarnings("ignore")
-def test_check_estimator(estimator, check):
+def test_check_estimator(estimator, check, backend):
+    if backend.name == "numpy" and check.func.__name__.startswith("check_estimator_sparse_"):
+        pytest.skip("slow, and sparse formats are converted before either backend sees them")
     if "sample_weight_equivalence" in check.func.__name__ and estimator in EXACT:
-        estimator = clone(estimator).set_params(
-            tol=1e-10 if isinstance(estimator, fk.SVC) else 1e-15
-        )
+        estimator = clone(estimator).set_params(tol=1e-15 if estimator in LINEAR else 1e-10)
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", [*EXACT[3:], *ONLINE], ids=repr)
+@pytest.mark.parametrize("estimator", [*SVMS[3:], *SEARCHES, *LINEAR, *ONLINE], ids=repr)
 def test_invalid_numbers_and_progress(estimator, capsys):
     X, y = blobs()
     model = clone(estimator)
@@ -59,7 +66,7 @@ def test_invalid_numbers_and_progress(estimator, capsys):
 @pytest.mark.native
 @pytest.mark.parametrize(
     "estimator",
-    [*EXACT[3:], fk.LinearSVC("l1"), *ONLINE[:2], fk.KernelPerceptron(max_iter=1, budget=20)],
+    [*LINEAR, fk.LinearSVC("l1"), *ONLINE[:2], fk.KernelPerceptron(max_iter=1, budget=20)],
     ids=repr,
 )
 def test_memory_on_tall_data(estimator):

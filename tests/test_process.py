@@ -40,36 +40,42 @@ def test_fit_fork_predict():
     assert result.stdout.split() == ["0", "True"], result.stderr
 
 
+LONG_CALLS = [
+    "SVC().fit(X, y % 2)",
+    "SVC().fit(X, y % 4)",
+    "SVC(C=100).fit(X, y % 150)",
+    "NuSVR().fit(X, X[:, 0] ** 2)",
+    "SVCCV().fit(X, y % 2)",
+    "gram_matvec(X, X, y)",
+    "SGDClassifier(tol=None).fit(X, y % 40)",
+    "KernelPerceptron().fit(X, y % 2)",
+    "LinearSVC(loss='hinge').fit(X, y % 40)",
+]
+
+
 @linux
-@pytest.mark.parametrize(
-    "call",
-    [
-        "SVC().fit(X, y % 2)",
-        "SVC().fit(X, y % 4)",
-        "SVC(C=100).fit(X, y % 150)",
-        "gram_matvec(X, X, y)",
-        "fastkernel.SGDClassifier(tol=None).fit(X, y % 40)",
-        "fastkernel.KernelPerceptron().fit(X, y % 2)",
-        "fastkernel.LinearSVC(loss='hinge').fit(X, y % 40)",
-    ],
-)
-def test_ctrl_c(call):
+def test_ctrl_c():
     # The signal comes from a Python thread, which also shows that the GIL is released.
     result = run_python(f"""
         import os, signal, threading, time
-        import fastkernel, numpy as np
-        from fastkernel import SVC, gram_matvec
+        import numpy as np
+        from fastkernel import *
 
         X, y = np.random.default_rng(0).normal(size=(150_000, 30)), np.arange(150_000)
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        due = time.perf_counter() + 1
-        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
-        try:
-            {call}
-        except KeyboardInterrupt:
-            print(time.perf_counter() - due)
+        for call in [lambda: {", lambda: ".join(LONG_CALLS)}]:
+            due = time.perf_counter() + 1
+            threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                call()
+            except KeyboardInterrupt:
+                print(time.perf_counter() - due)
+            while threading.active_count() > 1:  # workers must stop too
+                time.sleep(0.01)
     """)
-    assert float(result.stdout) < 0.5, result.stderr
+    assert result.returncode == 0, result.stderr
+    delays = dict(zip(LONG_CALLS, map(float, result.stdout.split()), strict=True))
+    assert max(delays.values()) < 0.5, delays
 
 
 @linux

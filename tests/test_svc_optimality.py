@@ -6,17 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.metrics.pairwise import rbf_kernel
 
 from fastkernel import SVC
 from fastkernel.kernels import RBF, Linear, Polynomial
 
-from .helpers import KERNELS, assert_optimal, assert_same_bits, blobs, counts
+from .helpers import KERNELS, assert_optimal, assert_same_bits, blobs, counts, quick_rbf
 from .reference import certify, naive_gram
-
-
-def quick_rbf(gamma):
-    return lambda A, B: rbf_kernel(A.astype(float), B.astype(float), gamma=gamma)
 
 
 def repeated_rows():

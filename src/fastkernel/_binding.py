@@ -51,6 +51,8 @@ def check_input(estimator: Any, X: Any, fitted: Operator | None = None) -> Any:
     reset = fitted is None
     if not (is_function(estimator.kernel) if reset else isinstance(fitted, CallableOperator)):
         return check_features(estimator, X, reset=reset)
+    if isinstance(X, list) and not reset and hasattr(estimator, "n_features_in_"):
+        X = np.asarray(X)  # a function that was fitted on a matrix expects one
     if len(getattr(X, "shape", ())) == 2:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     elif reset:

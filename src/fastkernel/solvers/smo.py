@@ -194,7 +194,9 @@ class Solver:
         bottom = -problems.max(np.where(moves & FALLS[:, None], -residual, -np.inf))
         ends = ends_of(top, bottom, problems.epsilon, self._slack(problems, at) == 0)
         free = moves == SIDES[:, None]
-        positive, negative = ends.levels(problems.sum(residual * free), problems.sum(free * 1.0))
+        levels = ends.levels(problems.sum(residual * free), problems.sum(free * 1.0))
+        # Only the middles make the gap the same as that of the problem without a budget.
+        positive, negative = np.where(ends.spent, ends.middles(), levels)
         lengths = self.lengths[problems.rows] * (beta != 0)
         noise = noise_of(problems.max(lengths), problems.sum(np.abs(beta) * lengths))
         gap, epsilon = np.maximum(ends.gap, 0), (positive - negative) / 2

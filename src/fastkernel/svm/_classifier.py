@@ -60,9 +60,9 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
 
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs or, after a fit with `probability`, the likeliest."""
-        X, threads = self._checked(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        X, threads = self._checked(X)
         if self.break_ties and len(self.classes_) > 2 and not self._model.by_probability:
             return self.classes_.take(self._model.class_scores(X, threads).argmax(axis=1))
         return self._model.predict(X, threads)

@@ -24,8 +24,11 @@ class Unmerged:
     def totals(self, values: Array) -> Array:
         return np.bincount(self.groups, values)
 
-    def spread(self, groups: Array, beta: Array) -> tuple[Array, Array, Array]:
-        """The members that get some of their group's β, which argument that was, and their β."""
+    def spread(self, groups: Array, beta: Array, bounds: Array) -> tuple[Array, Array, Array]:
+        """The members that get some of their group's β, which argument that was, and their β.
+
+        `bounds` are those of β, which may have been scaled.
+        """
         return groups, np.arange(len(groups)), beta
 
 
@@ -35,12 +38,14 @@ class Merged(Unmerged):
     starts: Array
     member_bounds: Array  # for each group
 
-    def spread(self, groups: Array, beta: Array) -> tuple[Array, Array, Array]:
+    def spread(self, groups: Array, beta: Array, bounds: Array) -> tuple[Array, Array, Array]:
         """Members are filled in turn, so that few become support vectors."""
         sizes = self.starts[groups + 1] - self.starts[groups]
         origins = np.arange(len(groups)).repeat(sizes)
         ranks = np.arange(len(origins)) - (sizes.cumsum() - sizes)[origins]
-        total, bound = np.abs(beta)[origins], self.member_bounds[groups][origins]
+        own = self.bounds[groups]
+        scale = np.divide(bounds, own, out=np.ones(len(own)), where=bounds != own)
+        total, bound = np.abs(beta)[origins], (self.member_bounds[groups] * scale)[origins]
         left = total - np.where(ranks, bound, 0) * ranks
         share = np.where(total >= bound * (ranks + 1), bound, np.minimum(left, bound))
         used = np.flatnonzero(share > 0)

@@ -135,10 +135,12 @@ class Search(KernelEstimator):
                 ]
                 del layout  # its stored kernel values must go before the next one's come
             self._tabulate(grid, scores)
-            self.__dict__.pop("best_estimator_", None)
+            for name in ("best_estimator_", "n_iter_"):
+                self.__dict__.pop(name, None)
             if self.refit:
                 best = clone(model).set_params(**self.best_params_)
                 self.best_estimator_ = best.fit(X, labels, sample_weight)
+                self.n_iter_ = best.n_iter_
         if targets is None:
             self.classes_ = data.classes
         return self

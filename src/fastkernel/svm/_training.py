@@ -61,7 +61,8 @@ def report_of(problems: Problems, found: Solutions, factored: bool) -> Report:
 def entries_of(layout: Layout, first: int, problems: Problems, beta: Array) -> tuple[Array, ...]:
     """For each non-zero coefficient, its place in the layout's order, its problem and its value."""
     used = beta.nonzero()[0]
-    places, origins, beta = layout.merged.spread(problems.rows[used], beta[used])
+    bounds = np.maximum(problems.upper[used], -problems.lower[used])
+    places, origins, beta = layout.merged.spread(problems.rows[used], beta[used], bounds)
     problem = first + problems.offsets.searchsorted(used[origins], "right") - 1
     return places.astype(np.int32), problem.astype(np.int32), beta
 

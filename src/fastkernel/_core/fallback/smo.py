@@ -15,6 +15,7 @@ from ..structures import (
 )
 from .products import block
 
+HAIR = 3e-14  # of the longest step so far
 RISES, FALLS = (RISE_POSITIVE, RISE_NEGATIVE), (FALL_POSITIVE, FALL_NEGATIVE)
 
 
@@ -56,13 +57,13 @@ def _solve(
             for rise, fall in prices
         ]
     )
-    steps, idle, view = 0, False, 1
+    steps, idle, view, hair = 0, False, 1, 0.0
     while steps < max_steps:
         view = 3 - view
         rise_costs, fall_costs = costs[0 if slack else view]
         rising = g - rise_costs
         i = rising.argmax()
-        slope = np.maximum(rising[i] - g - fall_costs, 0)
+        slope = np.maximum(rising[i] - (g + fall_costs), 0)  # exactly 0 for i itself
         if not slope.max() > tol:
             if slack or idle:
                 break
@@ -79,8 +80,9 @@ def _solve(
         if not (0 < step < 1e150 and step * flattest[i] < 1e6):  # unbounded, or g is swamped
             break
         # A variable that rounding leaves a hair from its bound would count as free.
-        up = high if high - up <= step * (1 + 1e-13) else up + step
-        down = low if down - low <= step * (1 + 1e-13) else down - step
+        hair = max(hair, HAIR * step)
+        up = high if high - up <= step + hair else up + step
+        down = low if down - low <= step + hair else down - step
         for k, value in ((i, float(up)), (j, float(down))):
             beta[k] = value
             for number, (rise, fall) in enumerate(prices):

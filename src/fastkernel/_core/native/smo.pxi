@@ -12,6 +12,8 @@ from openmp cimport omp_get_wtime
 
 cdef double BATCH_SECONDS = 0.1  # then Python gets to see Ctrl-C and the clock
 
+cdef double HAIR = 3e-14  # of the longest step so far
+
 cdef enum:
     EVERY_PAIR, POSITIVE_FALLS, NEGATIVE_RISES, N_VIEWS
 
@@ -41,6 +43,7 @@ cdef struct Block:
     real* cannot_fall
     double prices[N_VIEWS][2][2]  # [view][rising, falling][positive side, negative side]
     int n_views
+    double hair
     const real** known  # each variable's row of K, or NULL
     real* spare  # where the next row goes
     char padding[CACHE_LINE]
@@ -184,7 +187,7 @@ cdef inline Candidate find_partner(
     cdef vec best = zero, where = zero, index = lane_numbers(), slope, gain
     cdef index_t v
     for v in range(b.n_vectors):
-        slope = vmax(top - residual[v] - cannot_fall[v], zero)
+        slope = vmax(top - (residual[v] + cannot_fall[v]), zero)  # exactly 0 for i itself
         gain = slope * slope / vmax(
             (own + diagonal[v]) - splat(2) * (<const vec*>row)[v], splat(flattest)
         )
@@ -221,6 +224,7 @@ cdef void prepare(Block* b, const double* residual, const Terms* t, bint fresh) 
     cdef index_t padded = b.n_vectors * LANES, k, v
     cdef const vec* row
     set_prices(b, t)
+    b.hair = 0
     for k in range(b.size):
         b.held[k] = (
             t.positive_level
@@ -254,8 +258,9 @@ cdef inline double take_step(
     if not (step < 1e150 and step * flattest_of(b, i) < 1e6):
         return 0
     # A variable that rounding leaves a hair from its bound would count as free.
-    b.beta[i] = high if rise <= step * (1 + 1e-13) else b.beta[i] + step
-    b.beta[j] = low if fall <= step * (1 + 1e-13) else b.beta[j] - step
+    b.hair = max(b.hair, HAIR * step)
+    b.beta[i] = high if rise <= step + b.hair else b.beta[i] + step
+    b.beta[j] = low if fall <= step + b.hair else b.beta[j] - step
     t.slack -= growth * step
     mark_bounds(b, i)
     mark_bounds(b, j)
