@@ -121,7 +121,7 @@ def certify_single(model, X, y, kernel, sample_weight=1.0, chunk=200, slack=0.0)
     f = np.concatenate(
         [naive_gram(kernel, X[k : k + chunk], vectors) @ coef for k in range(0, n, chunk)]
     )
-    upper = getattr(model, "C", 1.0) * sample_weight * np.ones(n)
+    upper = (1.0 if y is None else model.C) * sample_weight * np.ones(n)
     lower, p, total = (0 * upper, 0, nu * upper.sum()) if y is None else (-upper, y, 0)
     g, norm = p - f, np.abs(beta).sum()
     rising, falling = beta < upper * (1 - slack), beta > lower * (1 - slack)

@@ -11,20 +11,35 @@ from .kernels import *  # noqa: F403
 
 if TYPE_CHECKING:
     from . import approximation as approximation
+    from . import cluster as cluster
+    from . import decomposition as decomposition
+    from . import filters as filters
+    from . import gaussian_process as gaussian_process
     from . import linear as linear
     from . import perceptron as perceptron
+    from . import ridge as ridge
     from . import solvers as solvers
     from . import svm as svm
     from .approximation import *  # noqa: F403
+    from .cluster import *  # noqa: F403
+    from .decomposition import *  # noqa: F403
+    from .filters import *  # noqa: F403
+    from .gaussian_process import *  # noqa: F403
     from .linear import *  # noqa: F403
     from .perceptron import *  # noqa: F403
+    from .ridge import *  # noqa: F403
     from .svm import *  # noqa: F403
 
 # These import scikit-learn or SciPy, which take a second, so they load when first used.
 _LAZY = {
     "approximation": ["Nystroem", "RandomFourierFeatures"],
+    "cluster": ["SpectralClustering"],
+    "decomposition": ["KernelCCA", "KernelPCA"],
+    "filters": ["KernelLMS", "KernelRLS"],
+    "gaussian_process": ["GaussianProcessRegressor"],
     "linear": ["LinearSVC", "LinearSVR", "SGDClassifier"],
     "perceptron": ["KernelPerceptron", "Perceptron"],
+    "ridge": ["KernelRidge", "KernelRidgeCV"],
     "solvers": [],
     "svm": ["NuSVC", "NuSVR", "OneClassSVM", "SVC", "SVCCV", "SVR", "SVRCV"],
 }

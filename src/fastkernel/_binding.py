@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._checks import check_number, check_option, user_level
-from ._core import Array, Rows
+from ._core import Array, Rows, thread_count
 from ._validation import check_features
 from .kernels import Kernel, Linear
 from .kernels._builtin import NAMES, check_kernel, parameters_of
 from .kernels._computed import ComputedOperator
 from .kernels._data import as_rows, check_rows, chunks, prefers_sparse
-from .kernels._gram import KernelLike, is_function
+from .kernels._gram import KernelLike, is_function, resolve
 from .kernels._linear import LinearOperator
 from .kernels._operator import Operator
 from .kernels._supplied import CallableOperator, StoredOperator, as_items
@@ -49,8 +49,19 @@ def check_kernel_parameters(estimator: Any) -> None:
 def check_input(estimator: Any, X: Any, fitted: Operator | None = None) -> Any:
     """X as the kernel takes it: a matrix, or any collection for a function."""
     reset = fitted is None
-    if not (is_function(estimator.kernel) if reset else isinstance(fitted, CallableOperator)):
-        return check_features(estimator, X, reset=reset)
+    items = is_function(estimator.kernel) if reset else isinstance(fitted, CallableOperator)
+    return (check_items if items else check_features)(estimator, X, reset=reset)
+
+
+def scores_of(estimator: Any, X: Any) -> Array:
+    """The outputs of an estimator whose `_model` is an expansion."""
+    if not hasattr(estimator, "_model"):
+        check_is_fitted(estimator, "_model")
+    X = check_input(estimator, X, estimator._model.basis)
+    return estimator._model.all_scores(X, thread_count(estimator.n_jobs))
+
+
+def check_items(estimator: Any, X: Any, *, reset: bool) -> Any:
     if isinstance(X, list) and not reset and hasattr(estimator, "n_features_in_"):
         X = np.asarray(X)  # a function that was fitted on a matrix expects one
     if len(getattr(X, "shape", ())) == 2:
@@ -115,9 +126,7 @@ def takes_gamma(kernel: KernelLike) -> bool:
 
 def gamma_of(estimator: Any, X: Any, sample_weight: Array | None) -> float:
     """The value that `gamma` stands for, for a kernel that takes it."""
-    data = as_rows(X, np.float64, prefers_sparse(X))
-    check_rows(data, "X")
-    return _resolve(estimator, data, sample_weight)[1]
+    return _resolve(estimator, _checked_rows(X, "X"), sample_weight)[1]
 
 
 def _resolve(estimator: Any, data: Rows, sample_weight: Array | None) -> tuple[Kernel, float]:
@@ -153,12 +162,53 @@ def bind(
         return CallableOperator(estimator.kernel, X), 0.0
     if estimator.kernel == "precomputed":
         return StoredOperator.from_user(X, threads, symmetric=svm), 0.0
-    data = as_rows(X, np.float64, prefers_sparse(X))
-    check_rows(data, "X")
+    data = _checked_rows(X, "X")
     kernel, gamma = _resolve(estimator, data, sample_weight)
+    return _computed(kernel, data, "X", threads, shiftable if svm else None), gamma
+
+
+def _checked_rows(X: Any, name: str) -> Rows:
+    data = as_rows(X, np.float64, prefers_sparse(X))
+    check_rows(data, name)
+    return data
+
+
+def _computed(
+    kernel: Kernel, data: Rows, name: str, threads: int, shiftable: bool | None
+) -> Operator:
     # Hashed features can make w itself far larger than the data.
-    if svm and kernel == Linear() and data.n_features <= max(data.values.size, SMALL_W):
-        return LinearOperator(data, threads, shiftable), gamma
+    narrow = data.n_features <= max(data.values.size, SMALL_W)
+    if shiftable is not None and kernel == Linear() and narrow:
+        return LinearOperator(data, threads, shiftable)
     operator = ComputedOperator(kernel.steps(), data, threads)
-    operator.check("X")
-    return operator, gamma
+    operator.check(name)
+    return operator
+
+
+def pairwise_kernel(
+    kernel: KernelLike, X: Any, kernel_params: dict[str, Any] | None = None, **named: Any
+) -> KernelLike:
+    """The kernel with its parameters, of which a name takes those in `named` that it has."""
+    check_kernel(kernel)
+    if kernel_params and not is_function(kernel):
+        raise ValueError(f"kernel_params is only for a kernel function, not for {kernel!r}")
+    names = parameters_of(kernel) if isinstance(kernel, str) and kernel in NAMES else []
+    given = {name: named[name] for name in names if named.get(name) is not None}
+    return resolve(kernel, kernel_params or given, X)
+
+
+def kernel_of(estimator: Any, X: Any) -> KernelLike:
+    """For an estimator whose parameters are those of `sklearn.metrics.pairwise_kernels`."""
+    named = {name: getattr(estimator, name) for name in ("gamma", "degree", "coef0")}
+    return pairwise_kernel(estimator.kernel, X, getattr(estimator, "kernel_params", None), **named)
+
+
+def operator_on(
+    kernel: KernelLike, X: Any, threads: int, shiftable: bool | None = None, name: str = "X"
+) -> Operator:
+    """Unless `shiftable` is None, the linear kernel's products go through w."""
+    if isinstance(kernel, Kernel):
+        return _computed(kernel, _checked_rows(X, name), name, threads, shiftable)
+    if isinstance(kernel, str):
+        return StoredOperator.from_user(X, threads)
+    return CallableOperator(kernel, X)

@@ -30,8 +30,9 @@ def check_number(
     at_most: float = math.inf,
     integer: bool = False,
     infinite: bool = False,
+    optional: bool = False,
 ) -> None:
-    if (
+    if (optional and value is None) or (
         isinstance(value, Integral if integer else Real)
         and above < float(value) <= at_most
         and float(value) >= at_least
@@ -41,7 +42,7 @@ def check_number(
     wanted = "an integer" if integer else "a number" if infinite else "a finite number"
     limits = {">": above, ">=": at_least, "<=": at_most}
     wanted += " and".join(f" {sign} {at:g}" for sign, at in limits.items() if math.isfinite(at))
-    raise ValueError(f"{name} must be {wanted}, got {value!r}")
+    raise ValueError(f"{name} must be {wanted}{' or None' * optional}, got {value!r}")
 
 
 def check_option(name: str, value: Any, options: Collection[Any]) -> None:
@@ -52,6 +53,12 @@ def check_option(name: str, value: Any, options: Collection[Any]) -> None:
 def check_flag(name: str, value: Any) -> None:
     if not isinstance(value, (Integral, np.bool_)) or value not in (0, 1):
         raise ValueError(f"{name} must be True or False, got {value!r}")
+
+
+def spare_memory(cache_size: float | None) -> float:
+    """Bytes that may be spent to save time."""
+    check_number("cache_size", cache_size, above=0, optional=True)
+    return usable_memory() / 2 if cache_size is None else float(cache_size) * 2**20
 
 
 def check_memory(needed: float, what: str, advice: str) -> None:

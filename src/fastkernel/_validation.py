@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     assert_all_finite,
+    check_array,
     check_random_state,
     column_or_1d,
     validate_data,
@@ -52,15 +53,29 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     return as_matrix(validate_data(estimator, X, reset=reset))
 
 
-def _as_column(estimator: Any, y: Any, n_samples: int) -> Array:
+def require_y(estimator: Any, y: Any) -> None:
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
+
+
+def check_lengths(n_samples: int, n_targets: int) -> None:
+    if n_targets != n_samples:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_samples} and {n_targets}"
+        )
+
+
+def _as_column(estimator: Any, y: Any, n_samples: int, several: bool = False) -> Array:
+    require_y(estimator, y)
     if not (type(y) is np.ndarray and y.ndim == 1):
-        y = column_or_1d(y, warn=True)
-    if len(y) != n_samples:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_samples} and {len(y)}")
+        y = (
+            check_array(y, ensure_2d=False, input_name="y")
+            if several
+            else column_or_1d(y, warn=True)
+        )
+    check_lengths(n_samples, len(y))
     return y
 
 
@@ -81,8 +96,9 @@ def check_labels(estimator: Any, y: Any, n_samples: int) -> tuple[Array, Array]:
     return classes, np.searchsorted(classes, y)
 
 
-def check_targets(estimator: Any, y: Any, n_samples: int) -> Array:
-    targets = np.asarray(_as_column(estimator, y, n_samples), np.float64)
+def check_targets(estimator: Any, y: Any, n_samples: int, several: bool = False) -> Array:
+    """With `several`, y may have a column for each target."""
+    targets = np.asarray(_as_column(estimator, y, n_samples, several), np.float64)
     check_finite(targets, "y")
     if np.abs(targets).max() > MAX_NORM**0.5:
         raise ValueError("y contains values too large to square in float64; rescale it")

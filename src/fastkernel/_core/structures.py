@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -55,17 +56,21 @@ class Source(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """Right-hand sides of a product: one float64 vector, or a CSR matrix of them."""
+    """Right-hand sides of a product, in float64: a flattened dense matrix, or a CSR one."""
 
     values: Array
     outputs: Array | None = None  # int32
     starts: Array | None = None  # int64
     n_outputs: int = 1
 
+    @classmethod
+    def dense(cls, matrix: Array) -> "Weights":
+        return cls(np.require(matrix, np.float64, ["C", "A"]).ravel(), n_outputs=matrix.shape[1])
+
     def as_matrix(self) -> Any:
-        """A column, or a SciPy matrix with a column for each output."""
+        """An array or a SciPy matrix, with a column for each output."""
         if self.starts is None:
-            return self.values[:, None]
+            return self.values.reshape(-1, self.n_outputs)
         from scipy.sparse import csr_array
 
         shape = (len(self.starts) - 1, self.n_outputs)

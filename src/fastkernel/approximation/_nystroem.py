@@ -7,21 +7,16 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from sklearn.utils.validation import check_is_fitted
 
-from .._binding import check_input
+from .._binding import check_input, operator_on
 from .._checks import check_memory, check_number, user_level
 from .._core import Array, thread_count
 from .._validation import all_or_nothing, seed_of
-from ..kernels import Kernel
 from ..kernels._builtin import NAMES, parameters_of
-from ..kernels._computed import bind_steps
 from ..kernels._gram import KernelLike, batches, resolve
 from ..kernels._operator import Operator
-from ..kernels._supplied import CallableOperator, StoredOperator, count, take
-from ..solvers.pivoting import pivoted_cholesky
+from ..kernels._supplied import count, take
+from ..solvers.landmarks import Landmarks, candidates
 from ._base import FeatureMap
-
-FACTOR_VALUES = 8_000_000  # 64 MB; more rows than this allows are sampled
-CANDIDATES = 4  # for each component, at the least
 
 
 class Nystroem(FeatureMap):
@@ -66,24 +61,17 @@ class Nystroem(FeatureMap):
         return tags
 
     def _bind(self, X: Any) -> Operator:
-        given = {name: getattr(self, name) for name in ("gamma", "coef0", "degree")}
-        given = {name: value for name, value in given.items() if value is not None}
+        named = {name: getattr(self, name) for name in ("gamma", "coef0", "degree")}
+        given = {name: value for name, value in named.items() if value is not None}
         params = (self.kernel_params or {}) | given
         if isinstance(self.kernel, str) and self.kernel in NAMES:
-            unused = {"gamma", "coef0", "degree"} - set(parameters_of(self.kernel))
+            unused = named.keys() - set(parameters_of(self.kernel))
             params = {name: value for name, value in params.items() if name not in unused}
         elif given:
             raise ValueError(
                 f"{', '.join(given)} can be set only for a kernel that is given by name"
             )
-        kernel, threads = resolve(self.kernel, params, X), thread_count(self.n_jobs)
-        if isinstance(kernel, str):
-            return StoredOperator.from_user(X, threads)
-        if not isinstance(kernel, Kernel):
-            return CallableOperator(kernel, X)
-        operator = bind_steps(kernel.steps(), X).using(threads)
-        operator.check("X")
-        return operator
+        return operator_on(resolve(self.kernel, params, X), X, thread_count(self.n_jobs))
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -96,13 +84,9 @@ class Nystroem(FeatureMap):
             warnings.warn(
                 f"n_components is more than the {n} rows, so it is {n}", stacklevel=user_level()
             )
-        size = min(n, max(FACTOR_VALUES // (rank + 300), CANDIDATES * rank))
+        size = min(n, candidates(rank))
         check_memory(8.0 * rank * (size + 2 * rank), f"n_components={rank}", "Lower it.")
-        rows = np.sort(rng.choice(n, size, replace=False))
-        operator = self._bind(X)
-        pivots, factor, definite = pivoted_cholesky(operator, rows, rank, rng)
-        root = np.triu(factor[:, pivots])
-        del factor
+        operator, pivots, root, definite = Landmarks.pivoted(self._bind(X), rank, rng)
         if definite:
             self.normalization_ = np.zeros((rank, len(pivots)))
             if len(pivots):
@@ -113,12 +97,12 @@ class Nystroem(FeatureMap):
                 "These use random landmarks, and approximate its positive part.",
                 stacklevel=user_level(),
             )
-            pivots = rng.permutation(size)[:rank]
-            values, vectors = np.linalg.eigh(operator.square(rows[pivots]))
+            pivots = rng.choice(n, rank, replace=False)
+            values, vectors = np.linalg.eigh(operator.square(pivots))
             # Eigenvalues smaller than the negative ones would only magnify those.
             sizes = np.maximum(values, max(-values[0], 1e-12 * values[-1]) or 1)
             self.normalization_ = vectors.T / np.sqrt(sizes)[:, None]
-        self.component_indices_, self._n_features_out = rows[pivots], rank
+        self.component_indices_, self._n_features_out = pivots, rank
         self.components_ = take(X, self.component_indices_)
         self._basis = operator.restrict(self.component_indices_)
         return self

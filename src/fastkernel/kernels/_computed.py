@@ -51,6 +51,7 @@ class ComputedOperator(Operator):
             for step in steps
         ]
         self.program = np.array(self.plan, np.float64)
+        self.fractional = any(step.function == Function.POWER and step.c % 1 for step in steps)
         stored = data.values.size / max(self.shape[0], 1)
         self.cost = len(self.metrics) * (
             FUNCTION_COST + stored * (SPARSE_ENTRY_COST if self.sparse else 1)
@@ -158,10 +159,18 @@ class ComputedOperator(Operator):
     def _threads(self, rows: Array, columns: Array) -> int:
         return threads_for(len(rows) * len(columns) * self.cost, self.threads)
 
+    def _defined(self, result: Array) -> Array:
+        if self.fractional and np.isnan(result).any():
+            raise ValueError(
+                "A fractional degree needs gamma x·y + coef0 >= 0 for every pair of rows"
+            )
+        return result
+
     def fill(self, rows: Array, columns: Array, out: Array) -> None:
         mirror = rows is columns and self.left is self.right and self.cost > MIRROR_COST
         threads = self._threads(rows, columns)
         engine(self.dtype).block(self.source(), rows, columns, out, mirror, threads)
+        self._defined(out)
 
     def diagonal(self, rows: Array) -> Array:
         out = np.empty(len(rows), self.dtype)
@@ -172,7 +181,13 @@ class ComputedOperator(Operator):
         out = np.empty((len(columns), weights.n_outputs))
         threads = self._threads(rows, columns)
         engine(self.dtype).matvec(self.source(), rows, weights, columns, out, threads)
-        return out
+        return self._defined(out)
+
+    def hollow_product(self, rows: Array, weights: Array) -> Array:
+        out, weights = np.zeros(weights.shape), np.ascontiguousarray(weights)
+        threads = self._threads(rows, rows)
+        engine(self.dtype).hollow_product(self.source(), rows, weights, out, threads)
+        return self._defined(out)
 
 
 def bind_steps(steps: list[Step], data: Matrix, dtype: DTypeLike = np.float64) -> ComputedOperator:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._core import Array, Function, Weights, thread_count
+from .._core import Array, Weights, thread_count
 from ._base import Kernel
 from ._builtin import NAMES, check_kernel, parameters_of
 from ._computed import ComputedOperator, within_single_range
@@ -79,12 +79,6 @@ def _bind(kernel: Kernel, data: dict[str, Matrix], single: bool, threads: int) -
     return sides[-1][1]
 
 
-def _check_defined(kernel: Kernel, result: Array) -> None:
-    fractional = any(step.function == Function.POWER and step.c % 1 for step in kernel.steps())
-    if fractional and np.isnan(result).any():
-        raise ValueError("A fractional degree needs gamma x·y + coef0 >= 0 for every pair of rows")
-
-
 def gram(
     X: Any, Y: Any = None, kernel: KernelLike = "rbf", *, n_jobs: int | None = None, **params: Any
 ) -> Array:
@@ -120,7 +114,6 @@ def gram(
     result = operator.block(rows, columns)
     if Y is X:
         np.fill_diagonal(result, operator.diagonal(rows))
-    _check_defined(kernel, result)
     return result.astype(np.float32, copy=False) if single else result
 
 
@@ -138,20 +131,14 @@ def gram_matvec(
     n = X.shape[1] if isinstance(kernel, str) else count(Y)
     if v.ndim not in (1, 2) or len(v) != n:
         raise ValueError(f"v must have shape ({n},) or ({n}, k), got {v.shape}")
-    columns = as_matrix(v[:, None] if v.ndim == 1 else v, "v")
-    values, k = np.require(columns, np.float64, ["C", "A"]).reshape(-1), columns.shape[1]
-    check_finite(values, "v")
-    weights = Weights(values)
-    if k > 1:
-        starts = np.arange(0, n * k + 1, k, dtype=np.int64)
-        weights = Weights(values, np.tile(np.arange(k, dtype=np.int32), n), starts, k)
+    weights = Weights.dense(as_matrix(v[:, None] if v.ndim == 1 else v, "v"))
+    check_finite(weights.values, "v")
 
     if isinstance(kernel, Kernel):
         single = X.dtype == Y.dtype == v.dtype == np.float32
-        in_range = single and within_single_range(np.abs(values).max())
+        in_range = single and within_single_range(np.abs(weights.values).max())
         operator = _bind(kernel, {"Y": Y, "X": X}, in_range, threads)
         result = operator.matmat(np.arange(n), weights, np.arange(count(X)))
-        _check_defined(kernel, result)
         result = result.astype(np.float32) if single else result
     elif isinstance(kernel, str):
         result = multiply(StoredColumns(np.arange(n), n), X, weights)

@@ -1,4 +1,4 @@
-"""The linear kernel of an SVM, whose products can go through w = Xᵀβ."""
+"""The linear kernel, whose products can go through w = Xᵀβ."""
 
 import numpy as np
 
@@ -31,6 +31,10 @@ class LinearOperator(ComputedOperator):
         w = np.empty(X.shape[1])
         engine().combine(X, rows, weights, w, 1)
         return np.einsum("ij,j", X[columns], w) if few else np.einsum("ij,j", X, w)[columns]
+
+    def hollow_product(self, rows: Array, weights: Array) -> Array:
+        X = self.matrix if np.array_equal(rows, np.arange(self.shape[0])) else self.matrix[rows]
+        return X @ (X.T @ weights) - self.left.norms[rows, None] * weights
 
     def collapses(self, support: Array, weights: Weights) -> bool:
         """Whether a model should keep each output's w, and not the support vectors."""

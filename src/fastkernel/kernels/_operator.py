@@ -12,6 +12,7 @@ from .._core import Array, Source, Weights, engine
 from ._data import chunks
 
 BLOCK_SIDE = 512  # of the blocks that a product is cut into when it cannot be fused
+STRIP_ROWS, STRIP_COLUMNS = 256, 4096  # a block that is read twice from the L3 cache
 READ_COST = 8  # of a stored value, in multiply-adds
 
 
@@ -94,19 +95,22 @@ class Operator(ABC):
         """weights @ K[rows, columns], in float64."""
         return self.matmat(rows, Weights(weights), columns)[:, 0]
 
-    def square_matvec(self, rows: Array, weights: Array) -> Array:
-        """weights @ K[rows, rows], computing each value off the diagonal once for both its uses."""
-        out, n = np.zeros(len(rows)), len(rows)
-        buffer = np.empty(min(n, BLOCK_SIDE) * min(n, 4 * BLOCK_SIDE), self.dtype)
-        for top in range(0, n, BLOCK_SIDE):
-            down = slice(top, top + BLOCK_SIDE)
-            out[down] += np.einsum("i,ij", weights[down], self.square(rows[down]))
-            for left in range(down.stop, n, 4 * BLOCK_SIDE):
-                across = slice(left, left + 4 * BLOCK_SIDE)
-                block = buffer[: BLOCK_SIDE * len(rows[across])].reshape(-1, BLOCK_SIDE)
-                self.fill(rows[across], rows[down], block)
-                out[down] += np.einsum("i,ij", weights[across], block)
-                out[across] += np.einsum("ij,j", block, weights[down])
+    def _view(self, rows: Array, columns: Array) -> Array:
+        """K[rows, columns], only to be read."""
+        return self.block(rows, columns)
+
+    def hollow_product(self, rows: Array, weights: Array) -> Array:
+        """K[rows, rows] weights without K's diagonal, computing each value once for both uses."""
+        out, n = np.zeros(weights.shape), len(rows)
+        for down in chunks(n, 1, STRIP_ROWS):
+            square = self.square(rows[down])
+            np.fill_diagonal(square, 0)
+            out[down] += square @ weights[down]
+            for left in range(down.stop, n, STRIP_COLUMNS):
+                across = slice(left, left + STRIP_COLUMNS)
+                block = self._view(rows[down], rows[across])
+                out[down] += block @ weights[across]
+                out[across] += block.T @ weights[down]
         return out
 
     def matmat(self, rows: Array, weights: Weights, columns: Array) -> Array:
@@ -117,7 +121,8 @@ class Operator(ABC):
             some = matrix[down]
             for across in chunks(len(columns), some.shape[0], BLOCK_SIDE**2):
                 block = self.block(rows[down], columns[across])
-                if weights.starts is None:  # BLAS would tie the bits to its thread count
+                if weights.starts is None and weights.n_outputs == 1:
+                    # BLAS would tie the bits to its thread count.
                     part = np.empty(block.shape[1])
                     engine(self.dtype).combine(block, np.arange(len(block)), some[:, 0], part, 1)
                     out[across, 0] += part

@@ -46,11 +46,12 @@ class Subset:
         """(beta @ K)[columns]."""
         support, inner = beta.nonzero()[0], beta[columns] != 0
         cheap = self.cached or self.operator.factored or self.operator.cost < 2 * CACHE_COST
-        if cheap or not inner.any():
+        if cheap or self.operator.source() is None or not inner.any():
             return self.matvec(support, beta[support], columns)
         both, out = columns[inner], np.empty(len(columns))
         rest = np.setdiff1d(support, both, assume_unique=True)
-        out[inner] = self.operator.square_matvec(self.rows[both], beta[both])
+        out[inner] = self.operator.hollow_product(self.rows[both], beta[both, None])[:, 0]
+        out[inner] += self.operator.diagonal(self.rows[both]) * beta[both]
         out[inner] += self.matvec(rest, beta[rest], both)
         out[~inner] = self.matvec(support, beta[support], columns[~inner])
         return out

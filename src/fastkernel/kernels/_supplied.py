@@ -88,6 +88,11 @@ class StoredOperator(Operator):
         threads = threads_for(out.size * self.cost, self.threads)
         engine(self.dtype).gather(self.matrix, rows, columns, out, threads)
 
+    def _view(self, rows: Array, columns: Array) -> Array:
+        if (np.diff(rows) == 1).all() and (np.diff(columns) == 1).all():
+            return self.matrix[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        return self.block(rows, columns)
+
     def diagonal(self, rows: Array) -> Array:
         return self.matrix[rows, rows]
 

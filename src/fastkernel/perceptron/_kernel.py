@@ -5,9 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from .._binding import KernelEstimator, bind, check_input, check_kernel_parameters
+from .._binding import KernelEstimator, bind, check_input, check_kernel_parameters, scores_of
 from .._checks import check_flag, check_memory, check_number
 from .._core import Array, thread_count
 from .._progress import progress_bar
@@ -169,6 +168,4 @@ class KernelPerceptron(OneAgainstRest, KernelEstimator):
         return self
 
     def _scores(self, X: Any) -> Array:
-        check_is_fitted(self, "_model")
-        X = check_input(self, X, self._model.basis)
-        return self._model.all_scores(X, thread_count(self.n_jobs))
+        return scores_of(self, X)

@@ -36,14 +36,14 @@ class Expansion:
         scores += self.intercept
         return scores
 
-    def scores(self, X: Any, threads: int) -> Array:
+    def scores(self, X: Any, threads: int, name: str = "X") -> Array:
         """In float64, and the same for a row whatever the rows beside it."""
-        return self._apply(self.basis.using(threads).against(X))
+        return self._apply(self.basis.using(threads).against(X, name))
 
-    def all_scores(self, X: Any, threads: int) -> Array:
+    def all_scores(self, X: Any, threads: int, name: str = "X") -> Array:
         out = np.empty((count(X), len(self.intercept)))
-        for part, batch in self.batches(X):
-            out[part] = self.scores(batch, threads)
+        for part, batch in self.batches(X) if out.size else ():
+            out[part] = self.scores(batch, threads, name)
         return out
 
     def squared_norm(self, output: int, threads: int) -> float:
@@ -74,8 +74,9 @@ def expansion_of(
     operator: Operator, support: Array, weights: Weights, intercept: Array
 ) -> Expansion:
     """The model that these weights on some of the operator's rows make."""
-    if isinstance(operator, LinearOperator) and operator.collapses(support, weights):
-        k, (basis, at_origin) = weights.n_outputs, operator.collapsed(support, weights)
+    k = weights.n_outputs
+    if isinstance(operator, LinearOperator) and k and operator.collapses(support, weights):
+        basis, at_origin = operator.collapsed(support, weights)
         identity = Weights(
             np.ones(k), np.arange(k, dtype=np.int32), np.arange(k + 1, dtype=np.int64), k
         )

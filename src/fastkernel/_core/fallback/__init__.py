@@ -2,8 +2,8 @@
 
 from .cholesky import cholesky, cholesky_drop, cholesky_solve
 from .linear import coordinate_descent, respond, row_norms, shuffle
-from .online import kernel_perceptron, sgd
-from .products import block, combine, diagonal, gather, matvec
+from .online import kernel_lms, kernel_perceptron, sgd
+from .products import block, combine, diagonal, dots, gather, hollow_product, matvec, mix
 from .smo import extremes, select, smo
 from .voting import vote
 
@@ -15,10 +15,14 @@ __all__ = [
     "combine",
     "coordinate_descent",
     "diagonal",
+    "dots",
     "extremes",
     "gather",
+    "hollow_product",
+    "kernel_lms",
     "kernel_perceptron",
     "matvec",
+    "mix",
     "respond",
     "row_norms",
     "select",

@@ -102,3 +102,26 @@ def kernel_perceptron(
             elif step:
                 scores[k] += step * kernel[i]
                 intercepts[k] += step * constant
+
+
+def kernel_lms(
+    kernel: Array,
+    norms: Array,
+    coef: Array,
+    size: int,
+    errors: Array,
+    updated: Array,
+    step: float,
+    reach: float,
+) -> int:
+    for i, own in enumerate(norms[(old := size) :].tolist()):
+        errors[i] -= kernel[i, :size] @ coef[:size]
+        distances = norms[:size] - 2 * kernel[i, :size]
+        best = distances.argmin() if size else -1
+        if size < len(coef) and own != 0 and not (size and own + distances[best] <= reach):
+            best, norms[size], kernel[:, size] = size, own, kernel[:, old + i]
+            size += 1
+        updated[i] = best
+        if best >= 0:
+            coef[best] += step * errors[i] / max(abs(own), abs(norms[best]))
+    return size

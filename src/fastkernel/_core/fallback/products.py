@@ -57,6 +57,15 @@ def matvec(
         out[across] += (matrix[down].T @ tile).T
 
 
+def hollow_product(source: Source, rows: Array, weights: Array, out: Array, threads: int) -> None:
+    for left in range(0, len(rows), TILE_COLUMNS):
+        across = slice(left, left + TILE_COLUMNS)
+        for down, _, tile in _tiles(source, rows[: across.stop], rows[across]):
+            above = np.triu(tile, down.start - left + 1) if down.stop > left else tile
+            out[across] += above.T @ weights[down]
+            out[down] += above @ weights[across]
+
+
 def diagonal(source: Source, rows: Array, out: Array) -> None:
     out[:] = evaluate(source.program, partial(measure_self, norms=source.right.norms[rows]))
 
@@ -70,3 +79,11 @@ def combine(matrix: Array, rows: Array, weights: Array, out: Array, threads: int
     out[:] = 0
     for row, weight in zip(rows, weights, strict=True):
         out += np.multiply(matrix[row], weight, dtype=np.float64)
+
+
+def dots(left: Array, right: Array, out: Array, threads: int) -> None:
+    out += left @ right.T
+
+
+def mix(weights: Array, rows: Array, out: Array, threads: int) -> None:
+    out += weights @ rows

@@ -26,6 +26,11 @@ class Engine(Protocol):
     ) -> None:
         """out = K[rows, columns]ᵀ weights in float64, without storing K."""
 
+    def hollow_product(
+        self, source: Source, rows: Array, weights: Array, out: Array, threads: int
+    ) -> None:
+        """out += K[rows, rows] weights in float64, for a symmetric K whose diagonal counts as 0."""
+
     def diagonal(self, source: Source, rows: Array, out: Array) -> None:
         """out[k] = K[rows[k], rows[k]], for a source with the same data on both sides."""
 
@@ -34,6 +39,12 @@ class Engine(Protocol):
 
     def combine(self, matrix: Array, rows: Array, weights: Array, out: Array, threads: int) -> None:
         """out = weights @ matrix[rows], summed in float64."""
+
+    def dots(self, left: Array, right: Array, out: Array, threads: int) -> None:
+        """out += left @ rightᵀ, for long rows."""
+
+    def mix(self, weights: Array, rows: Array, out: Array, threads: int) -> None:
+        """out += weights @ rows, for long rows."""
 
     def extremes(
         self, residual: Array, moves: Array
@@ -162,4 +173,23 @@ class Engine(Protocol):
         A row is a mistake unless its step has the sign of score + intercept. It then adds its step
         times the kernel to the scores, and times `constant` to the intercept. Other steps become 0.
         The intercept is kept apart so that it cannot absorb a narrow kernel's tiny values.
+        """
+
+    def kernel_lms(
+        self,
+        kernel: Array,
+        norms: Array,
+        coef: Array,
+        size: int,
+        errors: Array,
+        updated: Array,
+        step: float,
+        reach: float,
+    ) -> int:
+        """Quantised LMS over a block's rows. Returns the new number of centres.
+
+        The columns of `kernel` and the k(x, x) in `norms` are those of `size` centres and then of
+        the rows; both are overwritten. `errors` comes holding the targets. A row becomes a centre
+        if `coef` has room and its squared distance from each is over `reach`. `updated` gets the
+        centre that each row moved, or −1.
         """

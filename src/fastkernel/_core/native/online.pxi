@@ -11,6 +11,7 @@ cdef enum:
 cdef enum:
     CLASS_BLOCK = 8  # learners whose weights for one feature share a cache line
     SETTLED_SPAN = 128  # features
+    NEAREST_RUN = 64  # centres
 
 cdef struct Rule:
     int loss, schedule
@@ -221,3 +222,43 @@ def kernel_perceptron(
                 elif steps[k, i] != 0:
                     subtract_multiple(&scores[k, 0], &kernel[i, 0], -steps[k, i], 0, n)
                     intercepts[k] += steps[k, i] * constant
+
+
+def kernel_lms(
+    real[:, ::1] kernel, double[::1] norms, double[::1] coef, index_t size, double[::1] errors,
+    index_t[::1] updated, double step, double reach,
+):
+    cdef index_t n = kernel.shape[0], old = size, i, j, best
+    cdef Rows values = Rows(&kernel[0, 0], NULL, NULL, NULL, kernel.shape[1], 0)
+    cdef double own, nearest
+    with nogil:
+        for i in range(n):
+            own, values.values, values.n_features = norms[old + i], &kernel[i, 0], size
+            errors[i] -= row_dot(&values, 0, 0, &coef[0])
+            best = nearest_centre(&kernel[i, 0], &norms[0], size, &nearest)
+            if size < coef.shape[0] and own != 0 and not own + nearest <= reach:
+                best, norms[size] = size, own
+                for j in range(i + 1, n):
+                    kernel[j, size] = kernel[j, old + i]
+                size += 1
+            updated[i] = best
+            if best >= 0:
+                coef[best] += step * errors[i] / max(fabs(own), fabs(norms[best]))
+    return size
+
+
+cdef index_t nearest_centre(
+    const real* values, const double* norms, index_t n, double* least
+) noexcept nogil:
+    """The first j with the least norms[j] - 2 values[j], or -1. Most runs hold no better one."""
+    cdef index_t best = -1, first, j, better
+    cdef double record = INFINITY
+    for first in range(ceil_div(n, NEAREST_RUN)):
+        first, better = first * NEAREST_RUN, 0
+        for j in range(first, min(first + NEAREST_RUN, n)):
+            better += norms[j] - 2 * values[j] < record
+        for j in range(first, min(first + NEAREST_RUN, n) if better else 0):
+            if norms[j] - 2 * values[j] < record:
+                best, record = j, norms[j] - 2 * values[j]
+    least[0] = record
+    return best

@@ -19,13 +19,16 @@ cdef struct Job:
     real* block
     index_t stride, row_span, column_span
     bint straight, mirror  # whether to store each value at [row, column], at [column, row]
-    # A product. `outputs` and `starts` are NULL for a single vector of weights.
+    # A product. `outputs` and `starts` are NULL for dense weights.
     const double* weights
     const column_t* outputs
     const offset_t* starts
     index_t n_outputs
     double* result
     double* sums
+    # A symmetric product, whose blocks have the side row_span.
+    index_t round
+    real* panel_weights
 
 ctypedef void (*Task)(const Job* job, index_t task, Panel* panel, int thread) noexcept nogil
 
@@ -156,7 +159,7 @@ def block(
 
 
 cdef void add_weighted(
-    const vec* tile, int count, int width, const double* weights, double* sums
+    const vec* tile, int count, int width, const double* weights, index_t stride, double* sums
 ) noexcept nogil:
     """Sum a strip in the working precision, and the strips in float64."""
     cdef vec strip[PANEL_VECTORS]
@@ -165,7 +168,7 @@ cdef void add_weighted(
     for v in range(PANEL_VECTORS):
         strip[v] = splat(0)
     for r in range(count):
-        weight = splat(weights[r])
+        weight = splat(weights[r * stride])
         for v in range(PANEL_VECTORS):  # a fixed length stays in registers; extras go unused
             strip[v] += weight * tile[r * width + v]
     for v in range(width * LANES):
@@ -190,7 +193,7 @@ cdef void scatter_weighted(
 
 
 cdef void matvec_task(const Job* job, index_t task, Panel* panel, int thread) noexcept nogil:
-    cdef index_t left = task * job.panel_rows, row = 0, count, k, output
+    cdef index_t left = task * job.panel_rows, row = 0, count, k, output, stride = job.n_outputs
     cdef double* sums = job.sums + thread * job.n_outputs * PANEL_ROWS
     cdef const vec* tile
     for k in range(job.n_outputs * PANEL_ROWS):
@@ -200,7 +203,11 @@ cdef void matvec_task(const Job* job, index_t task, Panel* panel, int thread) no
         count = min(STRIP, job.n_rows - row)
         tile = evaluate(&job.source, job.rows + row, count, panel)
         if job.starts == NULL:
-            add_weighted(tile, count, panel.width, job.weights + row, sums)
+            for output in range(job.n_outputs):
+                add_weighted(
+                    tile, count, panel.width, job.weights + row * stride + output, stride,
+                    sums + output * PANEL_ROWS,
+                )
         else:
             scatter_weighted(job, tile, row, count, panel.width, sums)
         row += count

@@ -26,6 +26,16 @@ static inline vec if_greater(vec a, vec b, vec x, vec y) {
 /* Moves the low bits of each lane into its exponent field. */
 static inline vec to_exponent(vec x) { return (vec)((vec_bits)x << (SINGLE ? 23 : 52)); }
 
+/* The sum of the lanes, by way of 16-byte parts, which compiles to a few shuffles. */
+static inline real vsum(vec x) {
+    typedef real part __attribute__((vector_size(16)));
+    union { vec whole; part parts[FK_BYTES / 16]; } split = {x};
+    for (int half = FK_BYTES / 32; half; half /= 2)
+        for (int k = 0; k < half; k++) split.parts[k] += split.parts[k + half];
+    part sum = split.parts[0];
+    return SINGLE ? (sum[0] + sum[2 * SINGLE]) + (sum[1] + sum[3 * SINGLE]) : sum[0] + sum[1];
+}
+
 /* The empty asm stops GCC from deleting a loop or a function that only prefetches. */
 static inline void prefetch(const void *address) {
     __builtin_prefetch(address);

@@ -13,6 +13,7 @@ cdef extern from "vector.h" nogil:
     vec if_greater(vec a, vec b, vec x, vec y)
     vec to_exponent(vec x)
     vec vmax(vec a, vec b)
+    real vsum(vec x)
     void prefetch(const void* address)
     unsigned flush_subnormals()
     void restore_subnormals(unsigned mode)

@@ -1,0 +1,5 @@
+"""Clustering."""
+
+from ._spectral import SpectralClustering
+
+__all__ = ["SpectralClustering"]

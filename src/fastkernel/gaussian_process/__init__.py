@@ -1,0 +1,5 @@
+"""Gaussian process regression."""
+
+from ._regressor import GaussianProcessRegressor
+
+__all__ = ["GaussianProcessRegressor"]

@@ -1,0 +1,121 @@
+"""Spectral embeddings: the top eigenvectors of D^(−½) A D^(−½), divided by √D.
+
+A is an affinity without its diagonal, and D holds its row sums. Each connected component has the
+eigenvalue 1, with a known vector that is projected out. A row with no neighbour goes to the origin.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+from scipy.sparse.linalg import LinearOperator, eigsh, splu
+
+from .._core import Array
+from ..kernels._operator import Operator
+from ..kernels._supplied import StoredOperator
+from .eigen import Eigenpairs, dense_eigenpairs, fixed_signs, top_eigenpairs, wants_dense
+from .matrix import Matrix
+
+MAX_STEPS = 300
+THIN = 10  # times √n; a graph of no more bandwidth has a sparse factor, and crowded eigenvalues
+SHIFT = 1e-6
+FAINTEST = 1e-280  # a smaller degree counts as 0
+ADVICE = "With fewer clusters, the matrix is never stored."
+
+
+def _scales(degrees: Array) -> Array:
+    if not (degrees.min() >= 0 and degrees.max() < np.inf):
+        raise ValueError(
+            f"Affinities cannot be negative or overflow, but a row's sum to {degrees.min():.3g}. "
+            "Use a kernel such as 'rbf'."
+        )
+    return np.where(degrees > FAINTEST, np.maximum(degrees, FAINTEST) ** -0.5, 0)
+
+
+def _embedding(
+    known: Array, found: Eigenpairs, times: Callable[[Array], Array], scales: Array, k: int
+) -> Eigenpairs:
+    vectors, sound = found.vectors, found.values > 0.01
+    # Dividing by a faint row's √D magnifies its error, but a product gives it the right size.
+    if sound.any() and scales.max() > 1e3 * scales[scales > 0].min():
+        vectors[:, sound] = times(vectors[:, sound]) / found.values[sound]
+    embedding = (np.hstack([known, vectors]) * scales[:, None])[:, :k]
+    values = np.append(np.ones(known.shape[1]), found.values)[:k]
+    return found._replace(values=values, vectors=embedding * fixed_signs(embedding))
+
+
+def _nothing(n: int) -> Eigenpairs:
+    return Eigenpairs(np.zeros(0), np.zeros((n, 0)))
+
+
+def kernel_embedding(
+    operator: Operator,
+    k: int,
+    tol: float,
+    memory: float,
+    seed: int,
+    progress: Callable[[float, float], None] | None,
+) -> Eigenpairs:
+    n = operator.shape[0]
+    matrix = Matrix(operator, np.arange(n), hollow=True).stored_if_cheaper(10, memory)
+    scales = _scales(degrees := matrix.times(np.ones((n, 1)))[:, 0])
+    if not scales.any():
+        raise ValueError("All affinities between rows are 0. Lower gamma, or standardise X.")
+    null = np.sqrt(degrees / degrees.sum())
+    matrix = replace(matrix, scales=scales, null=null)
+    if k == 1:
+        found = _nothing(n)
+    elif wants_dense(n, k):
+        found = dense_eigenpairs(matrix, k - 1, ADVICE, null_value=-2)
+    else:
+        found = top_eigenpairs(matrix, k - 1, tol, MAX_STEPS, memory, seed, progress)
+    return _embedding(null[:, None], found, matrix.times, scales, k)
+
+
+def graph_embedding(affinity: Any, k: int, tol: float, start: Array) -> tuple[Eigenpairs, int]:
+    """For a sparse, symmetric affinity. Also returns the number of components that have edges."""
+    graph = csr_array(affinity - diags_array(affinity.diagonal()), dtype=np.float64)
+    graph.eliminate_zeros()
+    n, scales = len(start), _scales(degrees := graph.sum(axis=1))
+    if not scales.any():
+        raise ValueError("The graph has no edges between different rows")
+    labels = connected_components(graph, directed=False)[1]
+    volumes, sizes = np.bincount(labels, degrees), np.bincount(labels, scales > 0)
+    n_components = int(np.count_nonzero(sizes))
+    largest = np.argsort(-sizes, kind="stable")[: min(k, n_components)]
+    known = (labels[:, None] == largest) * np.sqrt(degrees[:, None] / volumes[largest])
+    graph, wanted = diags_array(scales) @ graph @ diags_array(scales), k - len(largest)
+
+    def project(vector: Array) -> Array:
+        return vector - np.einsum("ij,j", known, np.einsum("ij,i", known, vector))
+
+    def largest_of(times: Callable[[Array], Array]) -> tuple[Array, Array]:
+        operator = LinearOperator(
+            (n, n), lambda vector: project(times(project(vector))), dtype=float
+        )
+        size = min(n, max(3 * wanted, 30))
+        values, vectors = eigsh(operator, wanted, which="LA", v0=start, ncv=size, tol=tol)
+        return values[::-1], vectors[:, ::-1]
+
+    if not wanted:
+        found = _nothing(n)
+    elif wants_dense(n, wanted):
+        dense = StoredOperator(graph.toarray() - 3 * known @ known.T, 1)
+        found = dense_eigenpairs(Matrix(dense, np.arange(n)), wanted, ADVICE)
+    elif _bandwidth(graph) < THIN * n**0.5:
+        laplacian = ((1 + SHIFT) * eye_array(n) - graph).tocsc()
+        factor = splu(laplacian, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+        values, vectors = largest_of(factor.solve)
+        found = Eigenpairs(1 + SHIFT - 1 / values, vectors)
+    else:
+        values, vectors = largest_of(lambda vector: graph @ vector + vector)
+        found = Eigenpairs(values - 1, vectors)
+    return _embedding(known, found, graph.dot, scales, k), n_components
+
+
+def _bandwidth(graph: Any) -> int:
+    places, edges = reverse_cuthill_mckee(graph, symmetric_mode=True).argsort(), graph.tocoo()
+    return int(np.abs(places[edges.row] - places[edges.col]).max())

@@ -1,0 +1,125 @@
+"""(matrix + alpha I) x = targets, by a factorisation or by conjugate gradients."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from .._core import Array
+from .conjugate import Solution, conjugate_gradients, digits_gained, largest_share
+from .dense import factorise, product, solve_factored
+from .matrix import Matrix
+from .preconditioning import (
+    SINGLE_EPSILON,
+    factor_cost,
+    low_rank,
+    single_cholesky,
+    step_cost,
+    steps_needed,
+    woodbury,
+)
+
+SMALL = 1500  # rows, up to which nothing beats a factorisation
+ROUGH_MARGIN = 30  # alpha must be this many times the rounding of a float32 matrix
+MODEST_BYTES = 1e9  # a factorisation that needs more must be twice as quick to be chosen
+ADVICE = "solver='cg' needs little, and n_centers gives an approximation for any number of rows."
+
+
+@dataclass
+class Options:
+    method: str  # "auto", "cholesky" or "cg"
+    tol: float
+    max_steps: int
+    memory: float  # bytes that may be spent to save time
+    seed: int = 0
+    progress: Callable[[float, float], None] | None = None
+
+
+def directly(matrix: Matrix, alpha: float, targets: Array, advice: str = ADVICE) -> Solution:
+    """A singular matrix gets the least-squares solution of least norm."""
+    matrix.require_memory(1, "A Cholesky factorisation", advice)
+    lower = matrix.dense()
+    rounding = len(matrix) * np.finfo(float).eps * np.abs(matrix.diagonal()).max()
+    definite = factorise(lower, alpha) and lower.diagonal().min() ** 2 > 10 * rounding
+    if definite:
+        x = solve_factored(lower, targets)
+    else:
+        del lower
+        job = "The kernel matrix plus alpha is not positive definite, and its eigendecomposition"
+        matrix.require_memory(3, job, "Raise alpha, or use a positive definite kernel.")
+        values, vectors = eigh(matrix.dense(), overwrite_a=True, check_finite=False, driver="evd")
+        values += alpha
+        values[np.abs(values) <= 10 * rounding] = np.inf
+        x = product(vectors, product(vectors.T, targets) / values[:, None])
+    x = matrix.project(x)
+    residual = largest_share(targets - matrix.times(x) - alpha * x, targets)
+    return Solution(x, residual, 1, definite=definite)
+
+
+def solve(matrix: Matrix, alpha: float, targets: Array, options: Options) -> Solution:
+    """The targets must be orthogonal to the matrix's `null`."""
+    n, k = targets.shape
+    automatic = options.method == "auto"
+    if options.method == "cholesky" or (automatic and (n <= SMALL or alpha == 0)):
+        return directly(matrix, alpha, targets, "Raise alpha. " * (alpha == 0) + ADVICE)
+    diagonal = np.abs(matrix.diagonal())
+    single = ROUGH_MARGIN * SINGLE_EPSILON * math.sqrt(n) * diagonal.max() < alpha
+    single &= diagonal.sum() < 1e30 and 1e-30 < alpha < 1e30
+    size = n * n * (4 if single else 8)
+    direct = (n**3 / 6 + matrix.dense_cost()) * (0.55 if single else 1)
+    direct = (
+        direct * (1 + (size > MODEST_BYTES)) if automatic and size <= options.memory else np.inf
+    )
+    matrix = matrix.stored_if_cheaper(10, options.memory - 4.0 * n * n)
+    rough = matrix.rough() if single else None
+    shift = max(alpha, 1e-14 * diagonal.sum()) or 1.0
+    errors: dict[int, float] = {}
+
+    def remaining(rank: float, error: float) -> float:
+        return steps_needed(error, shift, options.tol) * step_cost(rough or matrix, rank, k)
+
+    def enough(rank: int, error: float) -> bool:
+        """Whether no larger factor would repay itself, if the error goes on falling as it has."""
+        errors[rank] = error
+        earlier = max((known for known in errors if known <= rank * 0.6), default=0)
+        if earlier < 8 or not error:
+            return False
+        decay = max(math.log(errors[earlier] / error) / math.log(rank / earlier), 1.0)
+        best = min(
+            factor_cost(matrix, rank * growth) + remaining(rank * growth, error / growth**decay)
+            for growth in (1.2, 1.5, 2, 3, 5, 8)
+        )
+        spent = factor_cost(matrix, rank)
+        if spent > direct / 30 and best - spent > direct:
+            return True
+        return best > spent + remaining(rank, error)
+
+    factor = low_rank(matrix, n // 2, np.random.default_rng(options.seed), enough)
+    if factor.definite and remaining(len(factor.values), factor.error) < direct:
+        inverse = woodbury(matrix, factor.values, alpha)
+    elif direct == np.inf:
+        inverse = woodbury(matrix, factor.values[:0], alpha)
+    else:
+        del factor
+        exact = single_cholesky(matrix, alpha) if single else None
+        if exact is None:
+            return directly(matrix, alpha, targets)
+        inverse, rough = exact, None
+    found = conjugate_gradients(
+        matrix,
+        rough,
+        alpha,
+        targets,
+        inverse,
+        options.tol,
+        options.max_steps,
+        digits_gained(options.progress, options.tol),
+    )
+    if not found.definite and not automatic:
+        raise ValueError(
+            "The kernel matrix plus alpha is not positive definite, so solver='cg' cannot solve "
+            "it. Raise alpha, or use solver='cholesky'."
+        )
+    return found if found.definite else directly(matrix, alpha, targets, "Raise alpha.")
