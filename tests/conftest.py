@@ -4,7 +4,9 @@ import os
 from functools import cache
 
 import pytest
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be limited)
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 from fastkernel._core import backend as backends
 
@@ -22,6 +24,8 @@ load = cache(backends.load)  # raises if the compiled core is missing, so that c
 
 
 def pytest_configure(config):
+    if hasattr(config, "workerinput"):  # the workers already fill the cores
+        threadpool_limits(1, "blas")
     config.addinivalue_line("markers", "every_build: run on each instruction set, too")
     config.addinivalue_line("markers", "native: too slow for NumPy, or not about it")
 

@@ -12,6 +12,7 @@ from fastkernel import kernels
 
 from .reference import certify, certify_single
 
+OFFSET = np.array([1.7e9, 0, 0, 0])  # a column of Unix times
 KERNELS = [
     kernels.Linear(),
     kernels.Polynomial(),

@@ -147,3 +147,36 @@ def certify_single(model, X, y, kernel, sample_weight=1.0, chunk=200, slack=0.0)
     with np.errstate(all="ignore"):
         values = gap_at(epsilon), objective, primal + objective, 2 / np.sqrt(beta @ f)
     return Certificate(*np.array([*values, broken / max(norm, 1e-300)])[:, None])
+
+
+def textbook_lms(X, y, gamma, step, radius, budget):
+    """Quantised LMS with the RBF kernel: the centres, their coefficients, and each row's error."""
+    centres, stored, coef, errors = [], np.empty((budget, X.shape[1])), np.zeros(budget), []
+    for i, (x, target) in enumerate(zip(X, y, strict=True)):
+        gaps = stored[: len(centres)] - x
+        k = np.exp(-gamma * np.einsum("ij,ij->i", gaps, gaps))
+        errors.append(target - k @ coef[: len(k)])
+        nearest = k.argmax() if centres else None
+        if not centres or (len(k) < budget and 2 - 2 * k[nearest] > radius**2):
+            nearest, stored[len(k)] = len(k), x
+            centres.append(i)
+        coef[nearest] += step * errors[-1]
+    return centres, coef[: len(centres)], np.array(errors)
+
+
+def textbook_rls(X, y, gamma, alpha, threshold, budget):
+    """Recursive least squares with a ridge, in an orthonormal basis that grows with the centres."""
+    centres, stored = [], np.empty((budget, X.shape[1]))
+    basis, inverse, w = np.zeros((budget, budget)), np.eye(budget) / alpha, np.zeros(budget)
+    for i, (x, target) in enumerate(zip(X, y, strict=True)):
+        m, gaps = len(centres), stored[: len(centres)] - x
+        f = basis[:m, :m] @ np.exp(-gamma * np.einsum("ij,ij->i", gaps, gaps))
+        if m < budget and (left := 1 - f @ f) > threshold:
+            basis[m, : m + 1], stored[m] = np.append(-f @ basis[:m, :m], 1) / left**0.5, x
+            f, m = np.append(f, left**0.5), m + 1
+            centres.append(i)
+        direction = inverse[:m, :m] @ f
+        gain = direction / (1 + f @ direction)
+        w[:m] += gain * (target - f @ w[:m])
+        inverse[:m, :m] -= np.outer(gain, direction)
+    return centres, (w @ basis)[: len(centres)]

@@ -9,8 +9,19 @@ import pytest
 
 import fastkernel
 
-SWAPPED = {"sklearn.svm": fastkernel.svm.__all__}
-MODULES = ["sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse"]
+SWAPPED = {
+    "sklearn.svm": fastkernel.svm.__all__,
+    "sklearn.kernel_ridge": ["KernelRidge"],
+    "sklearn.decomposition": ["KernelPCA"],
+    "sklearn.linear_model": ["Perceptron"],
+}
+MODULES = [
+    "sklearn.svm.tests.test_svm",
+    "sklearn.svm.tests.test_sparse",
+    "sklearn.tests.test_kernel_ridge",
+    "sklearn.decomposition.tests.test_kernel_pca",
+    "sklearn.linear_model.tests.test_perceptron",
+]
 
 # Reasons that start with "differs" have a row in docs/differences.md.
 EXCLUDED = {
@@ -23,6 +34,9 @@ EXCLUDED = {
     "test_bad_input*": "differs: a model fitted on dense input takes sparse input",
     "test_svr_errors": "differs: a kernel function is called for blocks",
     "test_custom_kernel_not_array_input*": "differs: a kernel function is called for blocks",
+    "test_kernel_pca[[]*": "differs: a kernel function is called for blocks",
+    "test_kernel_pca_precomputed_non_symmetric*": "differs: an asymmetric kernel is refused",
+    "test_precomputed_kernel_not_psd*randomized*": "differs: the largest eigenvalues, by any solver",
     "test_*crammer_singer*": "differs: Crammer-Singer is refused",
     "test_*_liblinear_intercept_handling": "differs: the intercept is free by default",
     "test_linearsvc_parameters*-True-l1-squared_hinge*": "differs: dual changes only the time",
@@ -44,7 +58,7 @@ class Swap:
     def pytest_configure(self):
         for module, names in SWAPPED.items():
             theirs = import_module(module)
-            for name in set(names) & set(theirs.__all__):
+            for name in set(names) & set(dir(theirs)):
                 setattr(theirs, name, getattr(fastkernel, name))
 
     @pytest.fixture(autouse=True)

@@ -26,6 +26,19 @@ LINEAR = [fk.LinearSVC(), fk.LinearSVC(loss="hinge"), fk.LinearSVR()]
 EXACT = SVMS + SEARCHES + LINEAR
 ONLINE = [fk.Perceptron(), fk.SGDClassifier(), fk.KernelPerceptron()]
 MAPS = [fk.Nystroem(), fk.RandomFourierFeatures()]
+ALGEBRA = [
+    fk.KernelRidge(),
+    fk.KernelRidge(kernel="rbf", solver="cg", fit_intercept=True, tol=1e-12),
+    fk.KernelRidge(kernel="precomputed"),
+    fk.KernelRidge(n_centers=40),
+    fk.KernelRidgeCV([0.5]),
+    fk.GaussianProcessRegressor(),
+    fk.KernelPCA(),
+    fk.KernelCCA(),
+    fk.SpectralClustering(n_init=2),
+    fk.KernelLMS(),
+    fk.KernelRLS(),
+]
 
 
 def expected_failures(estimator):
@@ -39,7 +52,7 @@ def expected_failures(estimator):
     }
 
 
-@parametrize_with_checks(EXACT + ONLINE + MAPS, expected_failed_checks=expected_failures)
+@parametrize_with_checks(EXACT + ONLINE + MAPS + ALGEBRA, expected_failed_checks=expected_failures)
 @pytest.mark.filterwarnings("ignore")
 def test_check_estimator(estimator, check, backend):
     if backend.name == "numpy" and check.func.__name__.startswith("check_estimator_sparse_"):

@@ -50,6 +50,10 @@ LONG_CALLS = [
     "SGDClassifier(tol=None).fit(X, y % 40)",
     "KernelPerceptron().fit(X, y % 2)",
     "LinearSVC(loss='hinge').fit(X, y % 40)",
+    "KernelRidge(1e3, kernel='rbf').fit(X, y)",
+    "KernelRidge(kernel='rbf', n_centers=1500).fit(X, y)",
+    "KernelPCA(2, kernel='rbf').fit(X)",
+    "KernelRLS().fit(X, y)",
 ]
 
 

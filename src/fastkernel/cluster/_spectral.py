@@ -161,9 +161,9 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         found = self._embed(k, rng.uniform(-1, 1, n))
         if not found.converged:
             warnings.warn(
-                f"SpectralClustering stopped after {found.steps} passes, at a relative residual of "
-                f"{found.residual:.3g}. The graph has many nearly separate parts: lower gamma, "
-                "standardise X, or use affinity='nearest_neighbors'.",
+                f"The graph has so many nearly disconnected parts that its top {k} eigenvectors "
+                "cannot be told from the next, so the clusters are one choice among many. Lower "
+                "gamma, standardise X, or use affinity='nearest_neighbors'.",
                 ConvergenceWarning,
                 stacklevel=user_level(),
             )

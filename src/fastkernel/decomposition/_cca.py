@@ -22,6 +22,7 @@ from ..solvers.landmarks import Landmarks, moments
 from ..solvers.matrix import Matrix
 
 EXACT_ROWS, DEFAULT_CENTRES = 4000, 2000
+SIGN_ROWS = 100  # among the first of these, a component's largest value is positive
 LEAST_RIDGE = 1e-13  # of the features' squared lengths: what centring leaves as rounding
 UNRELATED = 1e-7  # a regularised correlation below this is rounding
 
@@ -39,7 +40,7 @@ def _singular_pairs(cross: Array, k: int) -> tuple[Array, Array]:
         return cross[:, :0], cross.T[:, :0]
     square = product(cross, cross.T)
     matrix, k = Matrix(StoredOperator(square, 1), np.arange(len(cross))), min(k, *cross.shape)
-    found = None if wants_dense(len(cross), k) else top_eigenpairs(matrix, k, 1e-10, 40, 0, 0)
+    found = None if wants_dense(len(cross), k) else top_eigenpairs(matrix, k, 1e-10, 40, 0)
     values, left, *_ = found if found and found.converged else dense_eigenpairs(matrix, k)
     left = left[:, values > UNRELATED**2]
     return left, product(cross.T, left)
@@ -150,8 +151,7 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
             variances = (part * product(sums[side, side], part)).sum(axis=0) / n
             part = part / np.sqrt(np.where(variances > 0, variances, np.inf))
             weights.append(np.pad(part, ((0, 0), (0, k - part.shape[1]))))
-        signs = fixed_signs(weights[0]) if len(weights[0]) else 1
-        return [part * signs for part in weights]
+        return weights
 
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
@@ -173,6 +173,10 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
             sums, means = moments(parts, np.arange(n), None, True, progress)
         sides = slice(len(views[0].rows)), slice(len(views[0].rows), None)
         weights = self._directions(sums, means, sides, n)
+        first = np.empty((len(views[0].rows), min(n, SIGN_ROWS)))
+        views[0].features(np.arange(first.shape[1]), first)
+        signs = fixed_signs(product(first.T - means[sides[0]], weights[0]))
+        weights = [part * signs for part in weights]
         self.correlations_ = (weights[0] * product(sums[sides], weights[1])).sum(axis=0) / n
         coefs = [view.dual(part) for view, part in zip(views, weights, strict=True)]
         self.x_centers_, self.y_centers_ = (view.rows for view in views)

@@ -25,7 +25,7 @@ from ..solvers.eigen import (
 )
 from ..solvers.matrix import Matrix
 
-TOL, MAX_STEPS = 1e-9, 500
+TOL, USUAL_STEPS, MAX_STEPS = 1e-8, 6, 500
 # Relative to the largest eigenvalue: those that count as 0, and as more than negative rounding.
 LIMITS = {False: (1e-12, 1e-5), True: (2e-7, 5e-3)}  # by whether the values came in float32
 
@@ -45,7 +45,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
     eigen_solver : "auto", "dense", "arpack" or "randomized", default="auto"
         The last two both select the matrix-free solver. It changes only the time and memory.
     tol : float, default=0
-        The largest ‖Kv − λv‖ / λ that it accepts; 0 stands for 10⁻⁹.
+        The largest ‖Kv − λv‖ / λ that it accepts; 0 stands for 10⁻⁸.
     max_iter, iterated_power : int, optional
         The most passes that it takes over the kernel. The second counts only for "randomized".
     remove_zero_eig : bool, default=False
@@ -123,17 +123,19 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         if self.fit_inverse_transform and self.kernel == "precomputed":
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
 
-    def _eigenpairs(self, matrix: Matrix) -> Eigenpairs:
+    def _eigenpairs(self, matrix: Matrix) -> tuple[Eigenpairs, Array]:
+        """And the mean of each row of the kernel matrix."""
         n, memory = len(matrix), spare_memory(self.cache_size)
         k = min(self.n_components or (self.n_features_in_ if matrix.operator.factored else n), n)
         automatic, steps = self.eigen_solver == "auto", self.max_iter or MAX_STEPS
         if self.eigen_solver == "dense" or (wants_dense(n, k) if automatic else 2 * k + 4 > n):
-            return dense_eigenpairs(matrix, k)
+            return dense_eigenpairs(matrix, k), _means(matrix)
         if self.eigen_solver == "randomized" and self.iterated_power != "auto":
             steps = int(self.iterated_power) + 1
         with progress_bar(self.verbose, "KernelPCA", 1) as progress:
             seed = seed_of(self.random_state or 0)
-            found = top_eigenpairs(matrix, k, self.tol or TOL, steps, memory, seed, progress)
+            matrix = matrix.stored_if_cheaper(USUAL_STEPS, memory)
+            found = top_eigenpairs(matrix, k, self.tol or TOL, steps, seed, progress)
         if not found.converged:
             warnings.warn(
                 f"KernelPCA stopped after {found.steps} passes, at a relative residual of "
@@ -141,7 +143,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
                 ConvergenceWarning,
                 stacklevel=user_level(),
             )
-        return found
+        return found, _means(matrix)
 
     def _without_rounding(self, values: Array, matrix: Matrix, single: bool) -> Array:
         zero, negative = (share * max(values[0], 0) for share in LIMITS[single])
@@ -163,7 +165,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         kernel = kernel_of(self, X)
         operator = operator_on(kernel, X, thread_count(self.n_jobs), shiftable=True)
         matrix = Matrix.weighted(operator, None, centred=True)
-        found = self._eigenpairs(matrix)
+        found, means = self._eigenpairs(matrix)
         values = self._without_rounding(found.values, matrix, operator.stored and _is_single(X))
         kept = (values > 0) | (not self.remove_zero_eig and self.n_components is not None)
         self.eigenvalues_, self.eigenvectors_ = values[kept], found.vectors[:, kept]
@@ -173,7 +175,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         roots = np.sqrt(self.eigenvalues_)
         coef = matrix.project(self.eigenvectors_ / np.where(roots > 0, roots, np.inf))
         # The coefficients sum to zero, so only the training rows' mean is left to take out.
-        means = matrix.kernel_times(np.full((len(matrix), 1), 1 / len(matrix)))[:, 0]
         intercept = -np.einsum("i,ij", means - means.mean(), coef)
         self._model = expansion_of(operator, matrix.rows, Weights.dense(coef), intercept)
         self.X_fit_ = X.copy() if self.copy_X else X
@@ -208,6 +209,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
     @property
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
+
+
+def _means(matrix: Matrix) -> Array:
+    return matrix.kernel_times(np.ones((len(matrix), 1)))[:, 0] / len(matrix)
 
 
 def _is_single(X: Any) -> bool:

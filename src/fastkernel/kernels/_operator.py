@@ -12,7 +12,6 @@ from .._core import Array, Source, Weights, engine
 from ._data import chunks
 
 BLOCK_SIDE = 512  # of the blocks that a product is cut into when it cannot be fused
-STRIP_ROWS, STRIP_COLUMNS = 256, 4096  # a block that is read twice from the L3 cache
 READ_COST = 8  # of a stored value, in multiply-adds
 
 
@@ -95,20 +94,16 @@ class Operator(ABC):
         """weights @ K[rows, columns], in float64."""
         return self.matmat(rows, Weights(weights), columns)[:, 0]
 
-    def _view(self, rows: Array, columns: Array) -> Array:
-        """K[rows, columns], only to be read."""
-        return self.block(rows, columns)
-
     def hollow_product(self, rows: Array, weights: Array) -> Array:
         """K[rows, rows] weights without K's diagonal, computing each value once for both uses."""
-        out, n = np.zeros(weights.shape), len(rows)
-        for down in chunks(n, 1, STRIP_ROWS):
+        out = np.zeros(weights.shape)
+        for down in chunks(len(rows), 1, BLOCK_SIDE):
             square = self.square(rows[down])
             np.fill_diagonal(square, 0)
             out[down] += square @ weights[down]
-            for left in range(down.stop, n, STRIP_COLUMNS):
-                across = slice(left, left + STRIP_COLUMNS)
-                block = self._view(rows[down], rows[across])
+            for left in range(down.stop, len(rows), BLOCK_SIDE):
+                across = slice(left, left + BLOCK_SIDE)
+                block = self.block(rows[down], rows[across])
                 out[down] += block @ weights[across]
                 out[across] += block.T @ weights[down]
         return out

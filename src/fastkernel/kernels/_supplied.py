@@ -88,10 +88,12 @@ class StoredOperator(Operator):
         threads = threads_for(out.size * self.cost, self.threads)
         engine(self.dtype).gather(self.matrix, rows, columns, out, threads)
 
-    def _view(self, rows: Array, columns: Array) -> Array:
-        if (np.diff(rows) == 1).all() and (np.diff(columns) == 1).all():
-            return self.matrix[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        return self.block(rows, columns)
+    def hollow_product(self, rows: Array, weights: Array) -> Array:
+        spread, out = np.zeros((2, weights.shape[1], len(self.matrix)))
+        spread[:, rows] = weights.T
+        threads = threads_for(self.matrix.size * READ_COST, self.threads)
+        engine().dots(spread, self.matrix, out, threads, hollow=True)
+        return out.T[rows]
 
     def diagonal(self, rows: Array) -> Array:
         return self.matrix[rows, rows]
@@ -179,7 +181,11 @@ class CallableOperator(Operator):
         self.shape = (count(self.left), count(self.right))
 
     def _call(self, rows: Array, columns: Array) -> Array:
-        block = self.function(take(self.left, rows), take(self.right, columns))
+        try:
+            block = self.function(take(self.left, rows), take(self.right, columns))
+        except Exception as error:
+            error.add_note("A kernel function gets two blocks of rows, and returns their matrix.")
+            raise
         if np.shape(block) != (len(rows), len(columns)):
             raise ValueError(
                 "The kernel function k(A, B) must return a matrix of shape (len(A), len(B)) = "

@@ -20,7 +20,9 @@ def _can_whiten_last(centres: Landmarks, weight: float, alpha: float) -> bool:
     smallest = (
         lapack.dtrcon(root.T, uplo="L")[0] * np.abs(root).sum(axis=1).max()
     ) ** 2 * size**0.5
-    typical = np.mean(centres.operator.block(centres.rows[:: size // 64 + 1], centres.rows) ** 2)
+    typical = np.mean(
+        centres.operator.block(centres.rows[:: size // 64 + 1].copy(), centres.rows) ** 2
+    )
     rounding = np.finfo(float).eps * weight * typical * size**0.5 / smallest
     return bool(rounding < HARMLESS * (alpha + smallest * weight / size))
 

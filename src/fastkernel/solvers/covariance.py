@@ -52,7 +52,11 @@ class Constant(Covariance):
     def values(self, A: Any, B: Any, shared: bool) -> Values:
         if not self.white:
             return self.level
-        return self.level * np.eye(count(A), count(B)) if shared else 0.0
+        if not shared:
+            return 0.0
+        values = np.zeros((count(A), count(B)))
+        np.fill_diagonal(values, self.level)
+        return values
 
     def diagonal(self, A: Any) -> Values:
         return self.level
@@ -163,6 +167,12 @@ class Multiplied(Covariance):
         return self.first.diagonal(A) * self.second.diagonal(A)
 
     def gradient(self, weights: Array, A: Any, B: Any) -> list[float]:
+        first = self.first
+        if isinstance(first, Constant) and not first.white:  # the usual case, in fewer passes
+            own = [first.power * _total(weights, self.second.values(A, B, True))] * bool(
+                first.power
+            )
+            return [first.level * entry for entry in own + self.second.gradient(weights, A, B)]
         return [
             entry
             for one, other in ((self.first, self.second), (self.second, self.first))

@@ -70,6 +70,8 @@ def _lengths(rows: Array) -> Array:
 class Approximation:
     """The eigenpairs of a low-rank factor that costs about as much as a pass."""
 
+    ceiling = math.inf  # if more eigenvalues than are wanted lie above it, the search gives up
+
     def __init__(self, matrix: Matrix, width: int, rng: np.random.Generator) -> None:
         def enough(rank: int, _: float) -> bool:
             return rank >= 2 * width and factor_cost(matrix, rank) > matrix.product_cost(width)
@@ -93,9 +95,9 @@ def top_eigenpairs(
     k: int,
     tol: float,
     max_steps: int,
-    memory: float,
     seed: int,
     progress: Callable[[float, float], None] | None = None,
+    approximate: type[Approximation] = Approximation,
 ) -> Eigenpairs:
     """Block Davidson, in which one pass over the kernel values serves a whole block of vectors.
 
@@ -103,9 +105,9 @@ def top_eigenpairs(
     """
     n, rng, report = len(matrix), np.random.default_rng(seed), digits_gained(progress, tol)
     floor = 0 if matrix.hollow else ROUNDING * np.abs(matrix.diagonal()).sum()
-    matrix, width = matrix.stored_if_cheaper(6, memory), min(k + max(k // 4, 2), n)
+    width = min(k + max(k // 4, 2), n)
     check_memory(8.0 * n * width * (2 * BLOCKS + 8), f"Finding {k} eigenvectors", "Ask for fewer.")
-    approximation = Approximation(matrix, width, rng)
+    approximation = approximate(matrix, width, rng)
     block = matrix.project(rng.normal(size=(n, width))).T / math.sqrt(n)
     known = approximation.vectors[: width - 1]  # one stays random, to find what the factor missed
     block[: len(known)] = known
@@ -123,8 +125,9 @@ def top_eigenpairs(
         lengths = _lengths(residuals)
         open_ = lengths > np.maximum(tol * np.abs(values), floor + 10 * ROUNDING * scale)
         report(residual := lengths[:k].max() / (scale or 1))
-        if not (open_[:k].any() and len(block) and steps < max_steps):
-            return Eigenpairs(values[:k], vectors[:k].T, residual, steps, not open_[:k].any())
+        done, crowded = not open_[:k].any(), (values[k:] > approximation.ceiling).any()
+        if done or crowded or not len(block) or steps == max_steps:
+            return Eigenpairs(values[:k], vectors[:k].T, residual, steps, done and not crowded)
         block = matrix.project(approximation.corrections(residuals[open_], values[open_]).T).T
         if size + len(block) > len(basis):
             for part in (basis, images):

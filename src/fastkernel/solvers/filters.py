@@ -84,7 +84,9 @@ class LeastSquares:
             features = whiten(self.root, operator.block(centres, rows))
             diagonal = operator.diagonal(rows)
             # Part of alpha moves to a centre's diagonal, and its row's weight makes up for that.
-            moved = np.minimum(alpha / 2, JITTER * diagonal if threshold else np.inf)
+            moved = np.minimum(
+                alpha / 2, JITTER * diagonal if threshold else np.full(len(rows), np.inf)
+            )
             admitted, new = _admit(
                 operator, rows, features, diagonal, moved, threshold, budget - len(centres)
             )
@@ -93,7 +95,7 @@ class LeastSquares:
                 self._grow(block[:-1, admitted])
                 block[:, admitted] /= np.sqrt(1 - moved[admitted] / alpha)
                 centres = np.append(centres, rows[admitted])
-            width = min(32, len(block))
+            width = min(32, *block.shape)
             lapack.dtpqrt(0, width, self.triangle, block.T, overwrite_a=True, overwrite_b=True)
             if progress:
                 progress(len(part), np.nan)

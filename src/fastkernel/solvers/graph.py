@@ -9,17 +9,28 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse import csr_array, diags_array, eye_array, vstack
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
-from scipy.sparse.linalg import LinearOperator, eigsh, splu
+from scipy.sparse.linalg import LinearOperator, eigsh, spilu, splu
 
 from .._core import Array
+from ..kernels._data import chunks
 from ..kernels._operator import Operator
 from ..kernels._supplied import StoredOperator
-from .eigen import Eigenpairs, dense_eigenpairs, fixed_signs, top_eigenpairs, wants_dense
+from .eigen import (
+    Approximation,
+    Eigenpairs,
+    dense_eigenpairs,
+    fixed_signs,
+    top_eigenpairs,
+    wants_dense,
+)
 from .matrix import Matrix
 
 MAX_STEPS = 300
+STRONG = 0.01  # of a row's degree
+APART = 1 - 1e-5  # a larger eigenvalue belongs to a part that is all but disconnected
+FILL = 8  # entries of an incomplete factor, for each of the matrix
 THIN = 10  # times √n; a graph of no more bandwidth has a sparse factor, and crowded eigenvalues
 SHIFT = 1e-6
 FAINTEST = 1e-280  # a smaller degree counts as 0
@@ -33,6 +44,45 @@ def _scales(degrees: Array) -> Array:
             "Use a kernel such as 'rbf'."
         )
     return np.where(degrees > FAINTEST, np.maximum(degrees, FAINTEST) ** -0.5, 0)
+
+
+def _laplacian_solver(normalised: Any, method: Any, **options: Any) -> Callable[[Array], Array]:
+    laplacian = ((1 + SHIFT) * eye_array(normalised.shape[0]) - normalised).tocsc()
+    options |= {"permc_spec": "MMD_AT_PLUS_A", "options": {"SymmetricMode": True}}
+    return method(laplacian, diag_pivot_thresh=0, **options).solve
+
+
+class WithStrongEdges(Approximation):
+    """A narrow kernel leaves small groups nearly apart, whose eigenvalues crowd towards 1.
+
+    No low-rank factor sees them, but the sparse graph of the strongest edges does.
+    """
+
+    ceiling = APART
+
+    def __init__(self, matrix: Matrix, width: int, rng: np.random.Generator) -> None:
+        assert matrix.scales is not None
+        scales, rows, n = matrix.scales, matrix.rows, len(matrix)
+        loops = matrix.operator.diagonal(rows) * scales * scales  # left out, but not of the factor
+        super().__init__(replace(matrix, scales=scales / (1 + np.abs(loops))), width, rng)
+        faint, parts = np.flatnonzero((loops > STRONG) | (loops <= 0)), [csr_array((0, n))]
+        for some in (faint[part] for part in chunks(len(faint), n, 1 << 20)):
+            block = matrix.operator.block(rows[some], rows)
+            block[np.arange(len(some)), some] = 0
+            least = STRONG / np.maximum(scales[some, None] ** 2, 1e-300)
+            i, j = np.divmod(np.flatnonzero(block > least), n)
+            parts.append(
+                csr_array((block[i, j] * scales[some[i]] * scales[j], (i, j)), block.shape)
+            )
+        edges = vstack(parts, "coo")
+        graph = csr_array((edges.data, (faint[edges.row], edges.col)), (n, n))
+        self.solve = _laplacian_solver(
+            graph.maximum(graph.T), spilu, drop_tol=1e-4, fill_factor=FILL
+        )
+
+    def corrections(self, residuals: Array, values: Array) -> Array:
+        local = (self.solve(residuals.T).T - residuals) * (values[:, None] > 0.5)
+        return super().corrections(residuals, values) + local
 
 
 def _embedding(
@@ -69,9 +119,10 @@ def kernel_embedding(
     if k == 1:
         found = _nothing(n)
     elif wants_dense(n, k):
-        found = dense_eigenpairs(matrix, k - 1, ADVICE, null_value=-2)
+        values, vectors, *_ = dense_eigenpairs(matrix, k, ADVICE, null_value=-2)
+        found = Eigenpairs(values[:-1], vectors[:, :-1], converged=values[-1] <= APART)
     else:
-        found = top_eigenpairs(matrix, k - 1, tol, MAX_STEPS, memory, seed, progress)
+        found = top_eigenpairs(matrix, k - 1, tol, MAX_STEPS, seed, progress, WithStrongEdges)
     return _embedding(null[:, None], found, matrix.times, scales, k)
 
 
@@ -106,9 +157,7 @@ def graph_embedding(affinity: Any, k: int, tol: float, start: Array) -> tuple[Ei
         dense = StoredOperator(graph.toarray() - 3 * known @ known.T, 1)
         found = dense_eigenpairs(Matrix(dense, np.arange(n)), wanted, ADVICE)
     elif _bandwidth(graph) < THIN * n**0.5:
-        laplacian = ((1 + SHIFT) * eye_array(n) - graph).tocsc()
-        factor = splu(laplacian, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-        values, vectors = largest_of(factor.solve)
+        values, vectors = largest_of(_laplacian_solver(graph, splu))
         found = Eigenpairs(1 + SHIFT - 1 / values, vectors)
     else:
         values, vectors = largest_of(lambda vector: graph @ vector + vector)

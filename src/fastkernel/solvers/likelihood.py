@@ -42,6 +42,7 @@ class Likelihood:
     def gradient(self, covariance: Covariance) -> Array:
         """½ Σ (coef coefᵀ − k K⁻¹) ∘ ∂K/∂θ, just after `value`. It overwrites the factor."""
         lapack.dpotri(self.lower, lower=True, overwrite_c=True)
-        blas.dsyrk(1, self.coef, -self.coef.shape[1], self.lower, lower=True, overwrite_c=True)
+        k = self.coef.shape[1]
+        blas.dsyrk(-1 / k, self.coef, 1, self.lower, lower=True, overwrite_c=True)
         np.einsum("ii->i", self.lower)[:] /= 2  # the triangle stands for both halves
-        return np.sum([covariance.gradient(*strip) for strip in self.strips], axis=0)
+        return -k * np.sum([covariance.gradient(*strip) for strip in self.strips], axis=0)

@@ -15,8 +15,9 @@ from ..kernels._operator import READ_COST, Operator
 from ..kernels._supplied import StoredOperator
 
 # Costs are in multiply-adds of the dense tile, in float64.
-WRITE_COST = 60  # of a value, in memory that is touched for the first time
-COLUMN_COST = 3  # of using a value, twice, for one column of a product
+WRITE_COST = 120  # of a value, in memory that is touched for the first time
+STORED_COST = 30  # of reading a value back from main memory
+COLUMN_COST = 4  # of using a value, twice, for one column of a product
 
 
 @dataclass(frozen=True)
@@ -69,19 +70,27 @@ class Matrix:
             function(np.ascontiguousarray(left), np.ascontiguousarray(right), out, threads)
         return out
 
+    @property
+    def _uses_blas(self) -> bool:
+        return self.operator.factored or self.operator.source() is None
+
     def dots(self, some: Array, others: Array) -> Array:
-        """some @ othersᵀ, on the threads that compute kernel values."""
+        """some @ othersᵀ, on the same pool of threads as `times`."""
+        if self._uses_blas:
+            return some @ others.T
         return self._skinny(engine().dots, some, others, len(others))
 
     def mix(self, weights: Array, rows: Array) -> Array:
         """weights @ rows, likewise."""
+        if self._uses_blas:
+            return weights @ rows
         return self._skinny(engine().mix, weights, rows, rows.shape[1])
 
     def product_cost(self, n_columns: int) -> float:
         n, operator = len(self), self.operator
         if operator.factored:
             return 2 * n * operator.cost * (n_columns + READ_COST)
-        value = 3 * READ_COST if operator.stored else operator.cost
+        value = STORED_COST if operator.stored else operator.cost
         return n * n / 2 * (value + COLUMN_COST * n_columns) * operator.dtype.itemsize / 8
 
     def dense_cost(self) -> float:
@@ -90,7 +99,7 @@ class Matrix:
     def stored_if_cheaper(self, products: float, memory: float) -> Matrix:
         """For about this many products, within `memory` bytes."""
         n = len(self)
-        saving = products * (self.product_cost(0) - n * n / 2 * 3 * READ_COST)
+        saving = products * (self.product_cost(0) - n * n * STORED_COST)
         if saving < self.dense_cost() or 8 * n * n > memory:
             return self
         stored = StoredOperator(self.operator.square(self.rows), self.operator.threads)

@@ -81,8 +81,13 @@ def combine(matrix: Array, rows: Array, weights: Array, out: Array, threads: int
         out += np.multiply(matrix[row], weight, dtype=np.float64)
 
 
-def dots(left: Array, right: Array, out: Array, threads: int) -> None:
-    out += left @ right.T
+def dots(left: Array, right: Array, out: Array, threads: int, hollow: bool = False) -> None:
+    if not hollow:
+        out += left @ right.T
+    for top in range(0, len(right) * hollow, TILE_ROWS):
+        strip = right[top : top + TILE_ROWS].copy()
+        np.fill_diagonal(strip[:, top:], 0)
+        out[:, top : top + TILE_ROWS] += left @ strip.T
 
 
 def mix(weights: Array, rows: Array, out: Array, threads: int) -> None:

@@ -40,8 +40,10 @@ class Engine(Protocol):
     def combine(self, matrix: Array, rows: Array, weights: Array, out: Array, threads: int) -> None:
         """out = weights @ matrix[rows], summed in float64."""
 
-    def dots(self, left: Array, right: Array, out: Array, threads: int) -> None:
-        """out += left @ rightᵀ, for long rows."""
+    def dots(
+        self, left: Array, right: Array, out: Array, threads: int, hollow: bool = False
+    ) -> None:
+        """out += left @ rightᵀ, for long rows. With `hollow`, right's diagonal counts as 0."""
 
     def mix(self, weights: Array, rows: Array, out: Array, threads: int) -> None:
         """out += weights @ rows, for long rows."""

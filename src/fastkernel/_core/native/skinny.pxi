@@ -12,12 +12,14 @@ cdef enum:
     MIX_SPAN = 512
 
 
-cdef void dot_tile(
+cdef void add_dots(
     const real** left, const real** right, index_t first, index_t end, real* out
 ) noexcept nogil:
     cdef vec sums[SIDE][SIDE]
     cdef index_t k, whole = (end - first) // LANES
     cdef int i, j
+    if end <= first:
+        return
     for i in range(SIDE):
         for j in range(SIDE):
             sums[i][j] = splat(0)
@@ -27,39 +29,59 @@ cdef void dot_tile(
                 sums[i][j] += (<vec*>(left[i] + first))[k] * (<vec*>(right[j] + first))[k]
     for i in range(SIDE):
         for j in range(SIDE):
-            out[i * SIDE + j] = vsum(sums[i][j])
+            out[i * SIDE + j] += vsum(sums[i][j])
             for k in range(first + whole * LANES, end):
                 out[i * SIDE + j] += left[i][k] * right[j][k]
 
 
+cdef void dot_tile(
+    const real** left, const real** right, index_t first, index_t end, index_t hole, real* out
+) noexcept nogil:
+    """Over the span from `first` to `end`, leaving out right[j][hole + j]."""
+    cdef index_t k, i, j
+    memset(out, 0, SIDE * SIDE * sizeof(real))
+    add_dots(left, right, first, min(end, hole), out)
+    add_dots(left, right, max(first, hole + SIDE), end, out)
+    for k in range(max(first, hole), min(end, hole + SIDE)):
+        for i in range(SIDE):
+            for j in range(SIDE):
+                out[i * SIDE + j] += left[i][k] * right[j][k] if k != hole + j else 0
+
+
 cdef void dots_task(
-    const real* left, index_t n_left, const real* right, index_t n_right, index_t n, real* out,
-    index_t stride,
+    const real* left, index_t n_left, const real* right, index_t n_right, index_t n, index_t top,
+    bint hollow, real* out,
 ) noexcept nogil:
     cdef const real* some[SIDE]
     cdef const real* others[SIDE]
     cdef real tile[SIDE * SIDE]
-    cdef index_t span, across, down, i, j
-    for span in range(ceil_div(n, DOT_SPAN)):
-        for across in range(ceil_div(n_right, SIDE)):
-            across *= SIDE
+    cdef index_t first, across, down, i, j
+    for first in range(ceil_div(n, DOT_SPAN)):
+        first *= DOT_SPAN
+        for across in range(ceil_div(min(DOT_ROWS, n_right - top), SIDE)):
+            across = top + across * SIDE
             for down in range(ceil_div(n_left, SIDE)):
                 down *= SIDE
                 for i in range(SIDE):
                     some[i] = left + min(down + i, n_left - 1) * n
                     others[i] = right + min(across + i, n_right - 1) * n
-                dot_tile(some, others, span * DOT_SPAN, min((span + 1) * DOT_SPAN, n), tile)
+                dot_tile(
+                    some, others, first, min(first + DOT_SPAN, n), across if hollow else n, tile
+                )
                 for i in range(min(SIDE, n_left - down)):
                     for j in range(min(SIDE, n_right - across)):
-                        out[(down + i) * stride + across + j] += tile[i * SIDE + j]
+                        out[(down + i) * n_right + across + j] += tile[i * SIDE + j]
 
 
-def dots(const real[:, ::1] left, const real[:, ::1] right, real[:, ::1] out, int threads):
+def dots(
+    const real[:, ::1] left, const real[:, ::1] right, real[:, ::1] out, int threads,
+    bint hollow=False,
+):
     cdef index_t task, m = right.shape[0]
     for task in prange(ceil_div(m, DOT_ROWS), nogil=True, num_threads=threads, schedule="dynamic"):
         dots_task(
-            &left[0, 0], left.shape[0], &right[task * DOT_ROWS, 0],
-            min(DOT_ROWS, m - task * DOT_ROWS), left.shape[1], &out[0, task * DOT_ROWS], m,
+            &left[0, 0], left.shape[0], &right[0, 0], m, left.shape[1], task * DOT_ROWS, hollow,
+            &out[0, 0],
         )
 
 
