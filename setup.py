@@ -5,6 +5,7 @@ FASTKERNEL_REQUIRE_NATIVE=1 makes that an error.
 """
 
 import os
+import shutil
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -27,6 +28,8 @@ if sysconfig.get_platform().endswith(("x86_64", "amd64")):
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=fast"]
 # (compile, link) for GCC and LLVM, then for Apple's Clang.
 OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
+# One wheel serves every Python from 3.11, except the free-threaded builds.
+LIMITED_API = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 def extension(source, flags=(), macros=()):
@@ -35,7 +38,8 @@ def extension(source, flags=(), macros=()):
         [source.as_posix()],
         include_dirs=[NATIVE.as_posix()],
         depends=[header.as_posix() for header in NATIVE.glob("*.h")],
-        define_macros=list(macros),
+        define_macros=[*macros, *[("Py_LIMITED_API", "0x030B0000")] * LIMITED_API],
+        py_limited_api=LIMITED_API,
         extra_compile_args=[*FLAGS, *flags],
     )
 
@@ -51,12 +55,24 @@ def engine_named(name):
 
 class BuildWithOpenMP(build_ext):
     def build_extensions(self):
-        flags = next((pair for pair in OPENMP_FLAGS if self.links_openmp(*pair)), OPENMP_FLAGS[0])
+        if self.compiler.compiler_type == "msvc":
+            flags = self.use_clang_cl()
+        else:
+            usable = (pair for pair in OPENMP_FLAGS if self.links_openmp(*pair))
+            flags = next(usable, OPENMP_FLAGS[0])
         for ext in self.extensions:
             ext.extra_compile_args += flags[0]
             ext.extra_link_args = flags[1]
         self.parallel = self.parallel or os.cpu_count()
         super().build_extensions()
+
+    def use_clang_cl(self):
+        """MSVC has no vector types. LLVM's stand-in for it does, and brings an OpenMP runtime."""
+        self.compiler.initialize()
+        self.compiler.cc = shutil.which("clang-cl") or "clang-cl"
+        for ext in self.extensions:
+            ext.extra_compile_args = [f"/clang:{flag}" for flag in ext.extra_compile_args]
+        return ["/clang:-fopenmp"], [str(Path(self.compiler.cc).parents[1] / "lib" / "libomp.lib")]
 
     def links_openmp(self, compile_flags, link_flags):
         with tempfile.TemporaryDirectory() as folder:
@@ -91,4 +107,8 @@ extensions = cythonize(
 for ext in extensions:
     ext.optional = not REQUIRED
 
-setup(ext_modules=extensions, cmdclass={"build_ext": BuildWithOpenMP})
+setup(
+    ext_modules=extensions,
+    cmdclass={"build_ext": BuildWithOpenMP},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if LIMITED_API else {},
+)

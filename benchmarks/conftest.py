@@ -93,8 +93,9 @@ def _cell(info):
     if info is None:
         return "slower"
     checks = ", ".join(value for key, value in info.items() if key != "seconds")
-    return f"{info['seconds'] * 1e3:,.{2 * (info['seconds'] < 0.1)}f}" + f" ({checks})" * bool(
-        checks
+    return (
+        f"{info['seconds'] * 1e3:,.{2 * (info['seconds'] < 0.1) + 2 * (info['seconds'] < 1e-4)}f}"
+        + f" ({checks})" * bool(checks)
     )
 
 

@@ -114,7 +114,7 @@ def test_pca(compare, name, rows, k):
         ("letter", 10_000, 8, 1),
         ("california_housing", 10_000, 8, 1),
         ("fashion_mnist", 10_000, 10, 0.02),
-        ("letter", 10_000, 8, None),
+        ("letter", 10_000, 26, None),
         ("fashion_mnist", 10_000, 10, None),
     ],
 )

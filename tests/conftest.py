@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 from fastkernel._core import backend as backends
+from fastkernel._core import threads
 
 settings.register_profile(
     "quick",
@@ -26,7 +27,9 @@ load = cache(backends.load)  # raises if the compiled core is missing, so that c
 def pytest_configure(config):
     if hasattr(config, "workerinput"):  # the workers already fill the cores
         threadpool_limits(1, "blas")
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for child processes
     config.addinivalue_line("markers", "every_build: run on each instruction set, too")
+    config.addinivalue_line("markers", "resources: about time or memory, which sanitizers change")
     config.addinivalue_line("markers", "native: too slow for NumPy, or not about it")
 
 
@@ -47,4 +50,5 @@ def pytest_generate_tests(metafunc):
 def backend(request, monkeypatch):
     monkeypatch.setattr(backends, "active", load(request.param))
     monkeypatch.setenv("FASTKERNEL_BACKEND", request.param)  # for child processes
+    monkeypatch.setattr(threads, "most_threads", lambda: 8)  # to test teams of any size
     return backends.active

@@ -36,7 +36,7 @@ EXCLUDED = {
     "test_custom_kernel_not_array_input*": "differs: a kernel function is called for blocks",
     "test_kernel_pca[[]*": "differs: a kernel function is called for blocks",
     "test_kernel_pca_precomputed_non_symmetric*": "differs: an asymmetric kernel is refused",
-    "test_precomputed_kernel_not_psd*randomized*": "differs: the largest eigenvalues, by any solver",
+    "test_precomputed_kernel_not_psd*randomized*": "differs: always the largest eigenvalues",
     "test_*crammer_singer*": "differs: Crammer-Singer is refused",
     "test_*_liblinear_intercept_handling": "differs: the intercept is free by default",
     "test_linearsvc_parameters*-True-l1-squared_hinge*": "differs: dual changes only the time",

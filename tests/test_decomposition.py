@@ -46,6 +46,14 @@ def test_the_matrix_free_solver(n, k, gamma, repeated):
     assert_top_eigenpairs(model, naive_gram(RBF(gamma), X, X))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_an_eigenvector_on_two_rows_cannot_hide(seed):
+    X = np.random.default_rng(0).normal(size=(700, 8)) * 100
+    X[7], X[300:400] = X[600], X[400:500] + 0.9
+    model = KernelPCA(2, kernel="rbf", random_state=seed).fit(X)
+    assert_top_eigenpairs(model, naive_gram(RBF(1 / 8), X, X))
+
+
 def test_tied_eigenvalues_are_all_found():
     angles = np.linspace(0, 2 * np.pi, 400, endpoint=False)
     X = np.c_[np.cos(angles), np.sin(angles)]
@@ -112,15 +120,17 @@ def test_cca_solves_its_eigenproblem(n):
     assert_allclose(Ry @ Rx @ v, v * top, atol=1e-6)
     assert_allclose([u.mean(0), u.var(0) - 1, v.mean(0), v.var(0) - 1], 0, atol=1e-7)
     assert_allclose(model.correlations_, (u * v).mean(axis=0), atol=1e-7)
-    assert_allclose(model.score(X, Y), model.correlations_.mean(), atol=1e-7)
+    assert_allclose(
+        model.set_output(transform="pandas").score(X, Y), model.correlations_.mean(), atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("n", [100, 20_000])
 def test_linear_cca_is_ordinary_cca(n):
     X, Y = views(n)
-    X = np.c_[X, np.ones(n)] * [1, 100, 0.1, 1] + [1e6, 0, 0, 0]
+    X = np.c_[X, np.ones(n)] * [1, 1e8, 0.1, 1] + [1e6, 0, 0, 0]
     model = KernelCCA(4, kernel="linear", alpha=0).fit(X, Y)
-    angles = subspace_angles(X[:, :3] - X[:, :3].mean(axis=0), Y - Y.mean(axis=0))
+    angles = subspace_angles((X - X.mean(axis=0))[:, :3] / [1, 1e8, 1], Y - Y.mean(axis=0))
     assert_allclose(model.correlations_, np.append(np.cos(angles)[::-1], 0), atol=1e-6)
 
 

@@ -56,6 +56,11 @@ def test_rls_without_sparsification_is_kernel_ridge(kernel, alpha):
     assert_allclose(model.predict(X + 0.01), ridge.predict(X + 0.01), atol=1e-5)
 
 
+def test_rls_sees_small_columns_beside_a_large_one():
+    X = blobs(300)[0] * [3000, 1, 1, 1]
+    assert KernelRLS(kernel="linear").fit(X, X[:, 1]).score(X, X[:, 1]) > 0.99
+
+
 def test_rls_is_stable_on_a_slow_drift():
     X = np.linspace(0, 20, 3000)[:, None]
     model = KernelRLS(1e-6, threshold=1e-9).fit(X, np.sin(X[:, 0]))
@@ -91,5 +96,6 @@ def test_rls_refuses_what_it_cannot_do():
     X, y = blobs()
     with pytest.raises(ValueError, match="positive semi-definite"):
         KernelRLS(kernel=Sigmoid()).fit(X, y)
-    with pytest.raises(ValueError, match="cannot change within a stream"):
-        KernelRLS().fit(X, y).set_params(alpha=3).partial_fit(X, y)
+    for change in ({"alpha": 3}, {"gamma": 3}):
+        with pytest.raises(ValueError, match="cannot change within a stream"):
+            KernelRLS().fit(X, y).set_params(**change).partial_fit(X, y)

@@ -17,6 +17,7 @@ from .helpers import blobs, run_python
 
 ROOT = Path(__file__).parents[1]
 WITHOUT_CORE = "import sys; sys.modules['fastkernel._core.native.machine'] = None; "
+MOST_THREADS = threads.most_threads()
 SHOW = "import fastkernel; fastkernel.show_config()"
 
 
@@ -36,7 +37,7 @@ def test_show_config(backend):
     output = run_python(SHOW, OMP_NUM_THREADS="3").stdout
     assert f"backend: {backend.name}\n" in output
     assert f"instruction set: {backend.instruction_set or 'none'}\n" in output
-    assert f"threads: {3 if backend.name == 'native' else 1}\n" in output
+    assert f"threads: {min(3, MOST_THREADS) if backend.name == 'native' else 1}\n" in output
 
 
 @pytest.mark.native

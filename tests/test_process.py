@@ -3,6 +3,7 @@
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from fastkernel import SVC
@@ -40,6 +41,123 @@ def test_fit_fork_predict():
     assert result.stdout.split() == ["0", "True"], result.stderr
 
 
+@linux
+@pytest.mark.native
+def test_worker_processes_give_the_serial_result():
+    result = run_python("""
+        import multiprocessing, joblib
+        from functools import partial
+        from fastkernel import SVC
+        from tests.helpers import assert_same_bits, blobs
+
+        X, y = blobs(2500, 3)
+        serial = SVC().fit(X, y)
+        found = joblib.Parallel(2)(joblib.delayed(SVC().fit)(X, y) for _ in range(2))
+        for method in ("fork", "spawn"):
+            with multiprocessing.get_context(method).Pool(1) as pool:
+                found += pool.map(partial(SVC().fit, X), [y])
+                assert (pool.apply(serial.predict, [X]) == serial.predict(X)).all()
+        for model in found:
+            assert_same_bits(model, serial)
+        print(len(found))
+    """)
+    assert result.stdout == "4\n", result.stderr
+
+
+@linux
+@pytest.mark.native
+@pytest.mark.parametrize(
+    ("limit", "variable"),
+    [
+        ("pass", "1"),
+        ("threadpoolctl.threadpool_limits(1, 'openmp')", None),
+        ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", "8"),
+    ],
+)
+def test_limits_on_threads_are_obeyed(limit, variable):
+    code = f"""
+        import os, threadpoolctl, fastkernel
+        from tests.helpers import blobs
+
+        {limit}
+        X, y = blobs(3000, 3)
+        before = len(os.listdir("/proc/self/task"))
+        fastkernel.SVC().fit(X, y).predict(X), fastkernel.gram(X)
+        print(len(os.listdir("/proc/self/task")) - before)
+    """
+    result = run_python(code, OMP_NUM_THREADS=variable)
+    assert result.stdout == "0\n", result.stderr
+
+
+def test_the_process_is_left_as_it_was():
+    result = run_python("""
+        import os, warnings, numpy as np, sklearn.svm, sklearn.cluster, threadpoolctl
+
+        def state():
+            pools = {(pool["filepath"], pool["num_threads"]) for pool in threadpoolctl.threadpool_info()}
+            subnormal = np.float64(1e-308) / 100
+            return pools, (dict(os.environ), np.geterr(), subnormal, np.random.get_state()[2])
+
+        pools, before = state()
+        import fastkernel
+        from tests.helpers import blobs
+
+        pools |= state()[0]
+        X, y = blobs(1800)
+        for name in ("SVC", "KernelRidge"):
+            getattr(fastkernel, name)(kernel="rbf", gamma=3.0).fit(X, y).predict(X[:1])
+        print(state() == (pools, before), before[2] > 0)
+    """)
+    assert result.stdout == "True True\n", result.stderr
+
+
+@linux
+@pytest.mark.native
+@pytest.mark.resources
+def test_running_out_of_memory_is_an_error_that_loses_nothing():
+    result = run_python("""
+        import resource, numpy as np
+        from fastkernel import SVC
+        from tests.helpers import blobs
+
+        (X, y), (large, labels) = blobs(3000), blobs(1_000_000)
+        model = SVC().fit(X, y)
+        scores, limits = model.decision_function(X), resource.getrlimit(resource.RLIMIT_AS)
+        for spare in (5e6, 3e7, 8e7):
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + int(spare), limits[1]))
+            try:
+                model.fit(large, labels)
+            except MemoryError:
+                resource.setrlimit(resource.RLIMIT_AS, limits)
+                print((model.decision_function(X) == scores).all())
+    """)
+    assert result.stdout.split() == ["True"] * 3, result.stderr
+
+
+@linux
+@pytest.mark.native
+@pytest.mark.resources
+def test_a_thousand_fits_leak_nothing():
+    result = run_python("""
+        import gc, os, sys, fastkernel as fk
+        from tests.helpers import blobs
+
+        X, y = blobs(150, 3, n_features=30)
+        models = [fk.SVC(probability=True), fk.NuSVR(), fk.KernelRidge(kernel="rbf"), fk.KernelLMS()]
+        for count in (100, 1000):
+            for k in range(count):
+                model = models[k % 4].fit(X, y)
+                model.predict(X), model.predict(X[:1])
+            gc.collect()
+            pages = int(open("/proc/self/statm").read().split()[1])
+            held = (len(os.listdir(f"/proc/self/{kind}")) for kind in ("task", "fd"))
+            print(pages, sys.getallocatedblocks(), *held)
+    """)
+    first, last = (np.array(line.split(), int) for line in result.stdout.splitlines())
+    assert (last - first <= [400, 400, 0, 0]).all(), (first, last)
+
+
 LONG_CALLS = [
     "SVC().fit(X, y % 2)",
     "SVC().fit(X, y % 4)",
@@ -54,10 +172,14 @@ LONG_CALLS = [
     "KernelRidge(kernel='rbf', n_centers=1500).fit(X, y)",
     "KernelPCA(2, kernel='rbf').fit(X)",
     "KernelRLS().fit(X, y)",
+    "SpectralClustering().fit(X)",
+    "SpectralClustering(affinity='nearest_neighbors').fit(X)",
+    "KernelCCA(n_centers=300).fit(X, X)",
 ]
 
 
 @linux
+@pytest.mark.resources
 def test_ctrl_c():
     # The signal comes from a Python thread, which also shows that the GIL is released.
     result = run_python(f"""
@@ -68,8 +190,8 @@ def test_ctrl_c():
         X, y = np.random.default_rng(0).normal(size=(150_000, 30)), np.arange(150_000)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         for call in [lambda: {", lambda: ".join(LONG_CALLS)}]:
-            due = time.perf_counter() + 1
-            threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+            due = time.perf_counter() + 0.6
+            threading.Timer(0.6, os.kill, (os.getpid(), signal.SIGINT)).start()
             try:
                 call()
             except KeyboardInterrupt:
@@ -84,6 +206,7 @@ def test_ctrl_c():
 
 @linux
 @pytest.mark.native
+@pytest.mark.resources
 @pytest.mark.parametrize(
     "data", ["blobs(9000, 2, 1.0, 120)", "blobs(60_000, 2, 3.0)", "blobs(12_000, 4, 1.0, 120)"]
 )

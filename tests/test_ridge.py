@@ -61,7 +61,7 @@ def test_the_linear_system(n, k, weighted, intercept, solver, alpha):
     assert model.residual_ <= 1e-8
 
 
-@pytest.mark.parametrize("solver", ["cholesky", "cg"])
+@pytest.mark.parametrize("solver", ["auto", "cholesky", "cg"])
 @pytest.mark.parametrize("kind", ["sparse", "function", "precomputed", "linear"])
 def test_every_kind_of_input(kind, solver):
     X = counts(300, 40, 0.1)
@@ -113,6 +113,33 @@ def test_far_from_the_origin(kernel, options):
     assert_allclose(model.fit(far, curve(X) + 1e6).predict(far) - 1e6, near, atol=1e-5)
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(
+    "model", [KernelRidge(), KernelRidge(n_centers=50), KernelRidgeCV([1])], ids=repr
+)
+def test_a_huge_column_hides_no_others_from_the_linear_kernel(model, intercept):
+    X = blobs(400)[0] * [1e7, 1, 1, 1] + OFFSET
+    y = X[:, 1] + curve(X[:, 2:])
+    expected = linear_model.Ridge(fit_intercept=intercept, solver="svd").fit(X, y).predict(X)
+    assert_allclose(
+        model.set_params(fit_intercept=intercept).fit(X, y).predict(X), expected, atol=1e-5
+    )
+
+
+def test_leave_one_out_beyond_float64_warns_and_stays_sane():
+    X = blobs(200)[0] * [1e4, 300, 1, 1]
+    y = X[:, 0] / 1e4 + curve(X[:, 2:])
+    with pytest.warns(ConvergenceWarning, match="Standardise X"):
+        model = KernelRidgeCV(kernel="poly").fit(X, y)
+    assert np.mean((model.predict(X) - y) ** 2) <= -model.best_score_ < y.var()
+
+
+def test_many_targets():
+    X, y = blobs(300)[0], blobs(300, n_features=150)[0]
+    model = KernelRidge(kernel="rbf", fit_intercept=True).fit(X, y)
+    assert_allclose(y - model.predict(X), model.dual_coef_, atol=1e-9)
+
+
 @pytest.mark.parametrize("size", [1e-140, 1e70])
 def test_extreme_targets(size):
     X = blobs()[0]
@@ -127,8 +154,10 @@ def test_singular_and_indefinite_matrices():
     twice = KernelRidge(0, kernel="rbf", gamma=2).fit(np.r_[X, X], np.r_[y, y])
     assert_allclose(twice.predict(X), y, atol=1e-7)
     with pytest.warns(ConvergenceWarning, match="singular"):
-        model = KernelRidge(0).fit(X, y)
-    assert_allclose(model.predict(X), X @ np.linalg.lstsq(X, y, rcond=None)[0], atol=1e-8)
+        dual = KernelRidge(0, solver="cholesky").fit(X, y)
+    for model in (dual, KernelRidge(0).fit(X, y)):
+        assert_allclose(model.predict(X), X @ np.linalg.lstsq(X, y, rcond=None)[0], atol=1e-8)
+        assert_allclose(model.dual_coef_, dual.dual_coef_, atol=1e-10)
     kernel = Sigmoid(1, -1)
     coef, _ = exact(naive_gram(kernel, X, X), y, 0.1)
     assert_allclose(KernelRidge(0.1, kernel=kernel).fit(X, y).dual_coef_, coef, atol=1e-8)
@@ -153,9 +182,9 @@ def test_what_cannot_fit_is_refused(monkeypatch):
     with pytest.raises(MemoryError, match=r"needs 20 GB.*solver='cg'"):
         KernelRidge(solver="cholesky").fit(X, X)
     with pytest.raises(MemoryError, match=r"needs 60 GB.*GridSearchCV"):
-        KernelRidgeCV().fit(X, X)
+        KernelRidgeCV(kernel="rbf").fit(X, X)
     with pytest.raises(MemoryError, match="n_centers=20000 needs"):
-        KernelRidge(n_centers=20_000).fit(X, X)
+        KernelRidge(kernel="rbf", n_centers=20_000).fit(X, X)
 
 
 @pytest.mark.parametrize(("gamma", "alpha"), [(1, 0.5), (0.02, 1e-6)])

@@ -256,3 +256,11 @@ def test_inside_meta_estimators(machine):
         assert_same_bits(
             routed.fit(X, y, sample_weight=weights)[0], clone(machine).fit(X, y, weights)
         )
+
+
+@pytest.mark.native
+def test_nu_far_below_the_overlap_gives_up_early():
+    rng = np.random.default_rng(0)
+    with pytest.warns(ConvergenceWarning, match="raise nu"):
+        model = NuSVC().fit(rng.normal(size=(3000, 2)), rng.random(3000) > 0.5)
+    assert model.n_iter_ < 100_000

@@ -23,3 +23,13 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
+
+  sanitize:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make sanitize

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from . import decomposition as decomposition
     from . import filters as filters
     from . import gaussian_process as gaussian_process
+    from . import io as io
     from . import linear as linear
     from . import perceptron as perceptron
     from . import ridge as ridge
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .decomposition import *  # noqa: F403
     from .filters import *  # noqa: F403
     from .gaussian_process import *  # noqa: F403
+    from .io import *  # noqa: F403
     from .linear import *  # noqa: F403
     from .perceptron import *  # noqa: F403
     from .ridge import *  # noqa: F403
@@ -37,6 +39,7 @@ _LAZY = {
     "decomposition": ["KernelCCA", "KernelPCA"],
     "filters": ["KernelLMS", "KernelRLS"],
     "gaussian_process": ["GaussianProcessRegressor"],
+    "io": ["from_sklearn", "load", "read_libsvm", "save", "write_libsvm"],
     "linear": ["LinearSVC", "LinearSVR", "SGDClassifier"],
     "perceptron": ["KernelPerceptron", "Perceptron"],
     "ridge": ["KernelRidge", "KernelRidgeCV"],
@@ -46,7 +49,8 @@ _LAZY = {
 
 __all__ = ["kernels", "serving", "show_config"]
 __all__ += kernels.__all__
-__all__ += [name for module, names in _LAZY.items() for name in (module, *names)]
+__all__ += [name for names in _LAZY.values() for name in names]
+__all__ += [module for module in _LAZY if module != "io"]  # it would hide the standard library's
 
 
 def __getattr__(name: str) -> Any:
@@ -59,4 +63,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, "__version__"})
+    return sorted({*__all__, *_LAZY, "__version__"})

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._checks import check_number, check_option, user_level
-from ._core import Array, Rows, thread_count
+from ._core import Array, Rows
 from ._validation import check_features
 from .kernels import Kernel, Linear
 from .kernels._builtin import NAMES, check_kernel, parameters_of
@@ -58,7 +58,7 @@ def scores_of(estimator: Any, X: Any) -> Array:
     if not hasattr(estimator, "_model"):
         check_is_fitted(estimator, "_model")
     X = check_input(estimator, X, estimator._model.basis)
-    return estimator._model.all_scores(X, thread_count(estimator.n_jobs))
+    return estimator._model.scores(X, estimator.n_jobs)
 
 
 def check_items(estimator: Any, X: Any, *, reset: bool) -> Any:

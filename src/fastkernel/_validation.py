@@ -16,7 +16,7 @@ from sklearn.utils.validation import (
 )
 
 from ._core import Array
-from .kernels._data import MAX_NORM, Matrix, as_matrix, check_finite, is_sparse
+from .kernels._data import MAX_NORM, Matrix, as_matrix, check_finite, is_plain, is_sparse
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -40,8 +40,7 @@ def all_or_nothing(fit: Method) -> Method:
 
 def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     """Record or check the features' number and names. Operators check the values."""
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
-    if plain and not hasattr(estimator, "feature_names_in_"):
+    if is_plain(X) and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):

@@ -1,5 +1,6 @@
 """How many threads, and how much memory, this process may use."""
 
+import math
 import os
 from functools import cache
 from numbers import Integral
@@ -43,25 +44,34 @@ def usable_memory() -> float:
     return min(limits, default=2**40)
 
 
+def _cpus() -> set[int]:
+    return (
+        os.sched_getaffinity(0)
+        if hasattr(os, "sched_getaffinity")
+        else set(range(os.cpu_count() or 1))
+    )
+
+
 def usable_cores() -> int:
     """Physical cores within this process's affinity and quota."""
-    cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-    cores = len({_core_of(cpu) for cpu in cpus}) if cpus else os.cpu_count() or 1
-    return max(1, round(min(cores, _quota())))
+    return max(1, round(min(len({_core_of(cpu) for cpu in _cpus()}), _quota())))
+
+
+def most_threads() -> int:
+    """More would only wait for each other."""
+    return math.ceil(min(len(_cpus()), _quota()))
 
 
 def thread_count(n_jobs: int | None = None) -> int:
     """Threads for an `n_jobs`: None and -1 mean all that are usable, -2 one fewer, and so on."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}")
-    if backend.active.openmp_threads is None:
+    if backend.active.openmp_threads is None or n_jobs == 1:
         return 1
     if n_jobs is not None and n_jobs > 0:
-        return int(n_jobs)
-    threads = backend.active.openmp_threads()
-    if not os.environ.get("OMP_NUM_THREADS"):
-        threads = min(threads, usable_cores())
-    return max(1, threads + 1 + int(n_jobs or -1))
+        return min(int(n_jobs), most_threads())
+    limit = most_threads() if os.environ.get("OMP_NUM_THREADS") else usable_cores()
+    return max(1, min(backend.active.openmp_threads(), limit) + 1 + int(n_jobs or -1))
 
 
 def threads_for(work: float, threads: int) -> int:

@@ -11,8 +11,8 @@ from .._core import Array, Function, Metric
 from .._validation import all_or_nothing, check_features, seed_of
 from ..kernels import Kernel
 from ..kernels._builtin import NAMES
-from ..kernels._data import as_rows, check_rows, chunks, is_sparse
-from ..serving import linear_scores
+from ..kernels._data import as_rows, check_rows, is_sparse
+from ..serving._features import fourier_features
 from ._base import FeatureMap
 
 
@@ -87,12 +87,4 @@ class RandomFourierFeatures(FeatureMap):
         """The features of each row."""
         check_is_fitted(self, "frequencies_")
         X = check_features(self, X, reset=False)
-        out, half = self._output(X), len(self.phases_)
-        for part in chunks(*out.shape):
-            angles = linear_scores(X[part], self.frequencies_, self.phases_)
-            if out.dtype == np.float32:  # quicker, once the whole turns are gone
-                angles = (angles - 2 * np.pi * np.rint(angles / (2 * np.pi))).astype(np.float32)
-            np.cos(angles, out=out[part, :half])
-            np.sin(angles[:, : out.shape[1] - half], out=out[part, half:])
-            out[part] *= np.sqrt(2 / out.shape[1])
-        return out
+        return fourier_features(self.frequencies_, self.phases_, self._n_features_out, X)

@@ -12,9 +12,10 @@ from .._checks import check_memory, check_number, user_level
 from .._core import Array, thread_count
 from .._validation import all_or_nothing, seed_of
 from ..kernels._builtin import NAMES, parameters_of
-from ..kernels._gram import KernelLike, batches, resolve
+from ..kernels._gram import KernelLike, resolve
 from ..kernels._operator import Operator
 from ..kernels._supplied import count, take
+from ..serving._features import landmark_features
 from ..solvers.landmarks import Landmarks, candidates
 from ._base import FeatureMap
 
@@ -110,9 +111,5 @@ class Nystroem(FeatureMap):
     def transform(self, X: Any) -> Array:
         """The features of each row."""
         check_is_fitted(self, "_basis")
-        X, basis = check_input(self, X, self._basis), self._basis.using(thread_count(self.n_jobs))
-        out, landmarks = self._output(X), np.arange(basis.shape[0])
-        for part, batch in batches(basis, X, len(landmarks)):
-            block = basis.against(batch).block(landmarks, np.arange(count(batch)))
-            np.matmul(block.T, self.normalization_.T, out=out[part], casting="same_kind")
-        return out
+        X = check_input(self, X, self._basis)
+        return landmark_features(self._basis, self.normalization_, X, self.n_jobs)

@@ -15,7 +15,8 @@ from ..kernels._data import as_matrix, is_sparse
 from ..kernels._gram import KernelLike, is_function
 from ..kernels._operator import Operator
 from ..kernels._supplied import CallableOperator, StoredOperator, as_items, count
-from ..serving import expansion_of
+from ..serving import Expansion, expansion_of
+from ..serving._expansion import primal_expansion
 from ..solvers.dense import product, whiten
 from ..solvers.eigen import dense_eigenpairs, fixed_signs, top_eigenpairs, wants_dense
 from ..solvers.landmarks import Landmarks, moments
@@ -46,6 +47,15 @@ def _singular_pairs(cross: Array, k: int) -> tuple[Array, Array]:
     return left, product(cross.T, left)
 
 
+def _functions(
+    operator: Any, view: Landmarks, weights: Array, means: Array
+) -> tuple[Array | None, Array, Expansion]:
+    coef, intercept = view.dual(weights), -means @ weights
+    if view.operator is not operator:
+        return None, coef, primal_expansion(operator, coef, intercept)
+    return view.rows, coef, expansion_of(operator, view.rows, Weights.dense(coef), intercept)
+
+
 class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
     """Pairs of functions, of two views X and y of the same rows, that are most correlated.
 
@@ -74,7 +84,8 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
     correlations_ : array of shape (n_components,)
         On the training rows, where each component has mean 0 and variance 1.
     x_centers_, y_centers_, x_dual_coef_, y_dual_coef_
-        The rows that each view's functions are built on, and their coefficients.
+        The rows that each view's functions are built on, and their coefficients. A linear kernel
+        on few features has no centres, and a coefficient for each feature.
     """
 
     def __init__(
@@ -126,7 +137,12 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         check_memory(96.0 * size * size, f"KernelCCA on {size} centres", "Lower n_centers.")
         rng = np.random.default_rng(seed_of(self.random_state or 0))
         views = [
-            Landmarks.among(one, np.arange(n)) if size == n else Landmarks.pivoted(one, size, rng)
+            Landmarks.axes(one, size)
+            or (
+                Landmarks.among(one, np.arange(n))
+                if size == n
+                else Landmarks.pivoted(one, size, rng)
+            )
             for one in operators
         ]
         for view, name in zip(views, "Xy", strict=True):
@@ -142,7 +158,7 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         for side, alpha in zip(sides, (self.alpha, self._for_y("alpha")), strict=True):
             own = sums[side, side].copy()
             floor = LEAST_RIDGE * (own.diagonal() + n * means[side] ** 2)
-            np.einsum("ii->i", own)[:] += np.maximum(alpha, floor)
+            np.einsum("ii->i", own)[:] += np.maximum(alpha, np.where(floor > 0, floor, 1))
             roots.append(cholesky(own.T, lower=True, overwrite_a=True, check_finite=False).T)
         cross = whiten(roots[1], whiten(roots[0], sums[sides].copy()).T.copy()).T
         weights = []
@@ -178,12 +194,11 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         signs = fixed_signs(product(first.T - means[sides[0]], weights[0]))
         weights = [part * signs for part in weights]
         self.correlations_ = (weights[0] * product(sums[sides], weights[1])).sum(axis=0) / n
-        coefs = [view.dual(part) for view, part in zip(views, weights, strict=True)]
-        self.x_centers_, self.y_centers_ = (view.rows for view in views)
-        self.x_dual_coef_, self.y_dual_coef_ = coefs
-        self._model, self._y_model = (
-            expansion_of(view.operator, view.rows, Weights.dense(coef), -means[side] @ part)
-            for view, coef, side, part in zip(views, coefs, sides, weights, strict=True)
+        self.x_centers_, self.x_dual_coef_, self._model = _functions(
+            operators[0], views[0], weights[0], means[sides[0]]
+        )
+        self.y_centers_, self.y_dual_coef_, self._y_model = _functions(
+            operators[1], views[1], weights[1], means[sides[1]]
         )
         self._n_features_out = self.n_components
         return self
@@ -194,11 +209,11 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         if y is None:
             return scores
         y = _second_view(y, isinstance(self._y_model.basis, CallableOperator))
-        return scores, self._y_model.all_scores(y, thread_count(self.n_jobs), "y")
+        return scores, self._y_model.scores(y, self.n_jobs, "y")
 
     def score(self, X: Any, y: Any) -> float:
         """The mean correlation of the pairs of components, on these rows."""
-        first, second = (np.asarray(part) - np.mean(part, axis=0) for part in self.transform(X, y))
+        first, second = (part - part.mean(axis=0) for part in map(np.asarray, self.transform(X, y)))
         check_lengths(len(first), len(second))
         norms = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
         return float(np.mean((first * second).sum(axis=0) / np.where(norms > 0, norms, np.inf)))

@@ -13,7 +13,7 @@ from .._checks import check_flag, check_number, check_option, spare_memory, user
 from .._core import Array, Weights, thread_count
 from .._progress import progress_bar
 from .._validation import all_or_nothing, seed_of
-from ..kernels._data import is_sparse
+from ..kernels._data import as_matrix, is_sparse
 from ..ridge import KernelRidge
 from ..serving import expansion_of
 from ..solvers.eigen import (
@@ -180,6 +180,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         self.X_fit_ = X.copy() if self.copy_X else X
         self.gamma_ = getattr(kernel, "gamma", self.gamma or 1 / getattr(self, "n_features_in_", 1))
         self._inverse: KernelRidge | None = None
+        for name in ("X_transformed_fit_", "dual_coef_"):
+            self.__dict__.pop(name, None)
         if self.fit_inverse_transform:
             self._fit_inverse(kernel, self.eigenvectors_ * roots, X)
         return self
@@ -204,7 +206,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         check_is_fitted(self, "_model")
         if self._inverse is None:
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True")
-        return _like(self._inverse.predict(X if is_sparse(X) else np.asarray(X)), X)
+        return _like(self._inverse._model.scores(as_matrix(X), self.n_jobs), X)
 
     @property
     def _n_features_out(self) -> int:

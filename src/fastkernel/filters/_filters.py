@@ -40,6 +40,8 @@ class Filter(RegressorMixin, KernelEstimator):
         check_number("budget", self.budget, at_least=max(old, 1), integer=True, optional=True)
         pool = joined(self.support_vectors_, X) if old else X
         operator = operator_on(kernel_of(self, X), pool, thread_count(self.n_jobs))
+        if old and getattr(operator, "steps", 0) != getattr(self._model.basis, "steps", 0):
+            raise ValueError("The kernel and its parameters cannot change within a stream")
         with progress_bar(self.verbose, type(self).__name__, n) as progress:
             budget = min(self.budget or old + n, old + n)
             centres, self.dual_coef_ = self._adapt(operator, targets, budget, progress)
@@ -146,7 +148,8 @@ class KernelRLS(Filter):
     alpha : positive float, default=0.1
         The ridge. It is fixed by the first batch.
     threshold : float in [0, 1], default=0.01
-        The share of k(x, x) that the centres must leave unexplained, for x to join them.
+        How much of k(x, x) the centres must leave unexplained, for x to join them. Where k(x, x) is
+        under 1, it is a share of that.
     budget : int or None, default=1000
         The most centres. Memory, and the time for a row, grow with its square.
 

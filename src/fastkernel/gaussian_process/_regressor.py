@@ -174,15 +174,16 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator
         likelihood, noise = self._likelihood(), Noise(self.noise)
         self._tune(likelihood, noise)
         self.noise_ = noise.level
-        self._covariance = self._translate(self.kernel_, noise, X).covariance
-        self.log_marginal_likelihood_value_ = likelihood.value(self._covariance)
+        covariance = self._translate(self.kernel_, noise, X).covariance
+        self._covariance = None if isinstance(self.kernel_, str) else covariance
+        self.log_marginal_likelihood_value_ = likelihood.value(covariance)
         if self.log_marginal_likelihood_value_ == -np.inf:
             raise np.linalg.LinAlgError(
                 f"The kernel, {self.kernel_}, is not returning a positive definite matrix. Raise "
                 "alpha or add white noise, as repeated or nearly repeated rows need."
             )
         self.L_, self.alpha_ = likelihood.lower, likelihood.coef.reshape(y.shape)
-        operator = operator_on(self._covariance if translated else self.kernel_, X, threads)
+        operator = operator_on(covariance if translated else self.kernel_, X, threads)
         weights = Weights.dense(likelihood.coef * self._spreads)
         self._model = Expansion(operator.restrict(np.arange(len(y))), weights, means)
         return self
@@ -215,7 +216,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator
         fitted = hasattr(self, "_model")
         X = self._checked(X, self.kernel_ if fitted else self.kernel, reset=False)
         if fitted:
-            return X, self._model.all_scores(X, thread_count(self.n_jobs))
+            return X, self._model.scores(X, self.n_jobs)
         return X, np.zeros((count(X), self.n_targets or 1))
 
     def _uncertainty(self, X: Any, whole: bool) -> tuple[Array, Array]:
@@ -229,6 +230,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator
         else:
             prior = self._translate(self._prior(X), Noise(self.noise), X).covariance
             spreads, n = np.ones(self.n_targets or 1), 0
+        assert prior is not None
         m = count(X)
         if whole:
             size = 8.0 * m * (n + m * (2 + len(spreads)))

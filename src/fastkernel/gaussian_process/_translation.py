@@ -107,7 +107,7 @@ class Translation:
                 f"The kernel {kernel!r} cannot be translated. Those that can are ConstantKernel, "
                 "RBF, Matern with nu of 0.5, 1.5, 2.5 or inf, WhiteKernel and DotProduct, and "
                 "their sums, products and powers. To use another with fixed hyperparameters, pass "
-                "the function kernel.__call__."
+                "its __call__ as the kernel, and any white noise as `noise`."
             )
         power, scales = self._tune(kernel, "length_scale", -2), np.ravel(kernel.length_scale)
         if len(scales) not in (1, self.n_features):

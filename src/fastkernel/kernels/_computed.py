@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from copy import copy
 from typing import Any
 
@@ -23,6 +24,11 @@ CANCELLATION = 64.0
 FINGERPRINT_FEATURES = 1 << 16
 SINGLE_RANGE = 1e20  # float32 squares and sums stay normal for sizes within this factor of 1
 
+BLAS_COLUMNS = 128  # for more, multiplying is most of a product's work
+SCORER_VALUES = 1 << 22  # 32 MB
+SCORER_NORM = 1e24  # longer rows take the path that checks for overflow
+
+_SUMMED = (Metric.SQUARED, Metric.ABSOLUTE, Metric.CHI_SQUARED)
 _SHIFT_INVARIANT = (Metric.SQUARED, Metric.ABSOLUTE)
 
 
@@ -156,6 +162,17 @@ class ComputedOperator(Operator):
     def source(self) -> Source:
         return Source(self.program, self.left, self.right)
 
+    def scorer(self, weights: Weights, intercept: Array) -> Callable[[Array, Array], bool] | None:
+        """The engine's, unless it would need much memory or give other bits than `matmat`."""
+        distances = (
+            step.function >= Function.POWER and step.metric in _SUMMED for step in self.plan
+        )
+        if self.shape[0] * self.left.n_features > SCORER_VALUES or (self.sparse and any(distances)):
+            return None
+        safe = self._bounds(np.array([SCORER_NORM])).size[0] < MAX_NORM
+        least = 0 if Metric.CHI_SQUARED in self.metrics else -np.inf
+        return engine().scorer(self.source(), weights, intercept, SCORER_NORM * safe, least)
+
     def _threads(self, rows: Array, columns: Array) -> int:
         return threads_for(len(rows) * len(columns) * self.cost, self.threads)
 
@@ -184,6 +201,8 @@ class ComputedOperator(Operator):
         return self._defined(out)
 
     def hollow_product(self, rows: Array, weights: Array) -> Array:
+        if weights.shape[1] > BLAS_COLUMNS:
+            return super().hollow_product(rows, weights)
         out, weights = np.zeros(weights.shape), np.ascontiguousarray(weights)
         threads = self._threads(rows, rows)
         engine(self.dtype).hollow_product(self.source(), rows, weights, out, threads)

@@ -24,6 +24,11 @@ def is_sparse(X: Any) -> bool:
     return hasattr(X, "tocsr")  # importing SciPy to ask would slow every start
 
 
+def is_plain(X: Any) -> bool:
+    """Whether X is a matrix that needs no conversion. Operators check its values."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
+
+
 def as_matrix(X: Any, name: str = "X") -> Matrix:
     """Check the shape and type of X, which is never changed."""
     if not is_sparse(X):
@@ -112,7 +117,9 @@ def as_rows(X: Matrix, dtype: DTypeLike, sparse: bool, centre: Array | None = No
         if centre is not None:
             values = np.subtract(values, centre, out=np.empty(X.shape, dtype), casting="unsafe")
         values = np.require(values, dtype, ["C", "A"])
-        return Rows(values, None, None, np.einsum("ij,ij->i", values, values), d, d)
+        norms = np.empty(len(values), dtype)
+        engine(dtype).row_norms(values.reshape(-1), None, norms)
+        return Rows(values, None, None, norms, d, d)
 
 
 def to_matrix(rows: Rows) -> Matrix:

@@ -5,7 +5,7 @@ import numpy as np
 from .._core import Array, Rows, Weights, engine
 from ._builtin import Linear
 from ._computed import ComputedOperator, bind_steps
-from ._data import is_sparse, to_matrix, without_offsets
+from ._data import Matrix, as_rows, is_sparse, to_matrix, without_offsets
 from ._operator import Operator
 
 GATHERED_SHARE = 0.25  # of the rows; for more, a pass over all is quicker than copying them
@@ -36,18 +36,32 @@ class LinearOperator(ComputedOperator):
         X = self.matrix if np.array_equal(rows, np.arange(self.shape[0])) else self.matrix[rows]
         return X @ (X.T @ weights) - self.left.norms[rows, None] * weights
 
+    def axes(self) -> ComputedOperator:
+        """Unit vectors against the rows, whose kernel values are the features themselves.
+
+        Solving for w through these keeps small columns, which XXᵀ would round away.
+        """
+        from scipy.sparse import eye_array
+
+        units = eye_array(self.left.n_features, format="csr")
+        axes = ComputedOperator(self.steps, as_rows(units, np.float64, self.sparse), self.threads)
+        axes.right, axes.shape = self.left, (self.left.n_features, self.shape[0])
+        return axes
+
     def collapses(self, support: Array, weights: Weights) -> bool:
         """Whether a model should keep each output's w, and not the support vectors."""
         stored = len(support) * self.left.values.size / self.shape[0]
-        return self.origin is not None or weights.n_outputs * self.left.n_features <= 2 * stored
+        smaller = weights.n_outputs * self.left.n_features <= 2 * stored
+        return weights.n_outputs > 0 and (self.origin is not None or smaller)
 
     def collapsed(self, support: Array, weights: Weights) -> tuple[Operator, Array]:
         """An operator on each output's w, and each one's score at the data's true origin."""
         from scipy.sparse import csr_array
 
-        w = csr_array(weights.as_matrix()).T @ self.matrix[support]
+        return self.holding(csr_array(weights.as_matrix()).T @ self.matrix[support])
+
+    def holding(self, w: Matrix) -> tuple[Operator, Array]:
+        """The same, from a row of w for each output."""
         w = w.toarray() if is_sparse(w) and self.origin is not None else w
-        at_origin = (
-            np.zeros(weights.n_outputs) if self.origin is None else -(w * self.origin).sum(1)
-        )
+        at_origin = np.zeros(w.shape[0]) if self.origin is None else -(w * self.origin).sum(1)
         return bind_steps(self.steps, w.tocsr().sorted_indices() if is_sparse(w) else w), at_origin

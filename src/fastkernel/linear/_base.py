@@ -10,6 +10,7 @@ from .._core import Array
 from .._validation import check_features
 from ..kernels._data import is_sparse
 from ..serving import linear_labels, linear_scores
+from ..serving._linear import rest_decision
 
 
 class OneAgainstRest(ClassifierMixin, BaseEstimator):
@@ -20,8 +21,7 @@ class OneAgainstRest(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> Array:
         """A score for each class or, with two classes, one score that favours the second."""
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        return rest_decision(self._scores(X))
 
     def predict(self, X: Any) -> Array:
         """The class with the highest score. With two classes, a score of 0 gives the first."""

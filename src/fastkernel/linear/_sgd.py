@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit, softmax
 from sklearn.utils.metaestimators import available_if
 
 from .._checks import check_number, check_option
 from .._core import Array
 from .._core.online import Loss, Rule, Schedule
+from ..serving._probabilities import rest_probabilities
 from ._online import OnlineClassifier
 
 LOSSES = {
@@ -113,13 +113,7 @@ class SGDClassifier(OnlineClassifier):
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability against the rest, normalised. For two of the losses."""
-        scores = self._scores(X)
-        scores = np.c_[-scores, scores] if scores.shape[1] == 1 else scores
-        if self.loss == "log_loss":
-            return softmax(log_expit(scores), axis=1)
-        shares = np.clip(scores, -1, 1) + 1
-        shares[~shares.any(axis=1)] = 1
-        return shares / shares.sum(axis=1, keepdims=True)
+        return rest_probabilities(self._scores(X), self.loss)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:

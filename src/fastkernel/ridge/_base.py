@@ -1,16 +1,20 @@
 """What the ridge regressors share: their data, and the model that a solution makes."""
 
-from typing import Any, NamedTuple
+import math
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from .._binding import KernelEstimator, check_input, kernel_of, operator_on, scores_of
-from .._checks import check_flag
+from .._checks import check_flag, check_memory
 from .._core import Array, Weights, thread_count
 from .._validation import check_sample_weight, check_targets
+from ..kernels._data import is_sparse
+from ..kernels._linear import LinearOperator
 from ..kernels._supplied import count
 from ..serving import expansion_of
+from ..serving._expansion import primal_expansion
 from ..solvers.matrix import Matrix
 
 
@@ -26,6 +30,14 @@ class Data(NamedTuple):
     def targets(self) -> Array:
         """The right-hand sides of the matrix's system."""
         return self.matrix.project(self.matrix.scale(self.columns[self.matrix.rows]))
+
+    def features(self) -> Array:
+        """F, where the matrix of a linear kernel is F Fᵀ."""
+        rows = cast("LinearOperator", self.matrix.operator).matrix[self.matrix.rows]
+        check_memory(
+            32.0 * math.prod(rows.shape), "A dense copy of X", "Use KernelRidge(alpha > 0)."
+        )
+        return self.matrix.project(self.matrix.scale(rows.toarray() if is_sparse(rows) else rows))
 
 
 def check_alphas(name: str, alphas: Any, positive: bool) -> Array:
@@ -53,24 +65,48 @@ class Ridge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         sizes = np.ldexp(1.0, np.frexp(np.abs(columns[matrix.rows]).max(axis=0))[1])
         return Data(X, matrix, weights, columns / sizes, means, sizes, y.ndim == 1)
 
-    def _keep(self, data: Data, rows: Array, coef: Array, mean_scores: Array) -> Array:
-        """The coefficients, in the units of y."""
+    def _keep(self, data: Data, rows: Array | None, coef: Array, mean_scores: Array) -> Array:
+        """The coefficients in the units of y: of these rows, or with None of the features."""
         coef, intercept = coef * data.sizes, data.means - mean_scores * data.sizes
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
             raise ValueError("The solution overflows float64. Raise alpha, or rescale X or y.")
-        self._model = expansion_of(data.matrix.operator, rows, Weights.dense(coef), intercept)
+        operator: Any = data.matrix.operator
+        if rows is None:
+            self._model = primal_expansion(operator, coef, intercept)
+        else:
+            self._model = expansion_of(operator, rows, Weights.dense(coef), intercept)
         self._flat = data.flat
         self.intercept_ = self._model.intercept[0] if data.flat else self._model.intercept
         return coef
+
+    def _publish(self, data: Data, coef: Array) -> None:
+        everywhere = np.zeros(data.columns.shape)
+        everywhere[data.matrix.rows] = coef
+        self.X_fit_, self.dual_coef_ = data.X, everywhere[:, 0] if data.flat else everywhere
 
     def _keep_exact(self, data: Data, solution: Array) -> None:
         matrix, mean_scores = data.matrix, np.zeros(solution.shape[1])
         coef = matrix.scale(solution)
         if matrix.null is not None:
             mean_scores = np.einsum("i,ij", matrix.null**2, matrix.kernel_times(coef))
-        everywhere = np.zeros(data.columns.shape)
-        everywhere[matrix.rows] = self._keep(data, matrix.rows, coef, mean_scores)
-        self.X_fit_, self.dual_coef_ = data.X, everywhere[:, 0] if data.flat else everywhere
+        self._publish(data, self._keep(data, matrix.rows, coef, mean_scores))
+
+    def _keep_primal(self, data: Data, w: Array, alphas: Array) -> None:
+        """For the linear kernel. β follows from the errors or, with no ridge, from Xᵀβ = w."""
+        matrix, operator = data.matrix, cast("LinearOperator", data.matrix.operator)
+        scores = (operator.matrix @ w)[matrix.rows]
+        self._keep(
+            data,
+            None,
+            w,
+            np.einsum("i,ij", matrix.null**2, scores) if matrix.null is not None else 0 * alphas,
+        )
+        beta = (data.targets() - matrix.project(matrix.scale(scores))) / np.where(alphas, alphas, 1)
+        if not alphas.all():
+            beta[:, alphas == 0] = np.linalg.lstsq(
+                data.features().T, w[:, alphas == 0], rcond=None
+            )[0]
+        self._publish(data, matrix.scale(beta) * data.sizes)
 
     def predict(self, X: Any) -> Array:
         """The fitted function at each row, with a column for each target if y had columns."""

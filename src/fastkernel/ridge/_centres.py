@@ -11,6 +11,7 @@ from ..solvers.dense import factorise, product, solve_factored, whiten
 from ..solvers.landmarks import Landmarks, moments
 from ._base import Data
 
+SPANNED = 1e-14
 HARMLESS = 1e-4  # of the system's smallest eigenvalue
 
 
@@ -27,18 +28,29 @@ def _can_whiten_last(centres: Landmarks, weight: float, alpha: float) -> bool:
     return bool(rounding < HARMLESS * (alpha + smallest * weight / size))
 
 
+def _solve(gram: Array, alpha: float, targets: Array) -> Array:
+    """A feature counts as spanned by the others only relative to its own size."""
+    lower, diagonal = gram.copy().T, gram.diagonal() + alpha
+    if factorise(lower, alpha) and (lower.diagonal() ** 2 > SPANNED * diagonal).all():
+        return solve_factored(lower, targets)
+    scales = np.where(diagonal > 0, diagonal, np.inf)[:, None] ** -0.5
+    scaled = (gram + alpha * np.eye(len(gram))) * scales * scales.T
+    return scales * lstsq(scaled, targets * scales, SPANNED)[0]
+
+
 def solve_on_centres(
-    data: Data, drawn: Array, alphas: Array, progress: Callable[[float, float], None] | None
-) -> tuple[Array, Solution, Array]:
-    """The centres that are used, their coefficients, and the mean of the scores if centred."""
-    matrix, k = data.matrix, len(alphas)
-    centres, centred = Landmarks.among(matrix.operator, drawn), matrix.null is not None
+    data: Data, centres: Landmarks, alphas: Array, progress: Callable[[float, float], None] | None
+) -> tuple[Solution, Array]:
+    """The centres' coefficients, and the mean of the scores if centred."""
+    matrix, k, centred = data.matrix, len(alphas), data.matrix.null is not None
     if not centres.definite:
         raise ValueError("n_centers needs a positive semi-definite kernel, and this one is not")
     if not (m := len(centres.rows)):
-        return centres.rows, Solution(np.zeros((0, k)), 0.0, 1), np.zeros(k)
+        return Solution(np.zeros((0, k)), 0.0, 1), np.zeros(k)
     weight = len(matrix) if data.weights is None else data.weights.sum()
-    late = _can_whiten_last(centres, weight, alphas.min())
+    late = centres.operator is not matrix.operator or _can_whiten_last(
+        centres, weight, alphas.min()
+    )
     parts = [
         (m, centres.kernel_values if late else centres.features),
         (k, lambda batch, out: np.copyto(out, data.columns[batch].T)),
@@ -52,11 +64,7 @@ def solve_on_centres(
         gram = whiten(centres.root, gram.T.copy())
     weights = np.empty((m, k))
     for alpha in np.unique(alphas):
-        lower, some = gram.copy().T, targets[:, alphas == alpha]
-        if alpha > 1e-13 * np.trace(gram) and factorise(lower, alpha):
-            weights[:, alphas == alpha] = solve_factored(lower, some)
-        else:
-            weights[:, alphas == alpha] = lstsq(gram + alpha * np.eye(m), some, 1e-15)[0]
+        weights[:, alphas == alpha] = _solve(gram, alpha, targets[:, alphas == alpha])
     residual = largest_share(targets - product(gram, weights) - alphas * weights, targets)
     mean_scores = (mean * weights).sum(axis=0) * centred
-    return centres.rows, Solution(centres.dual(weights), residual, 1), mean_scores
+    return Solution(centres.dual(weights), residual, 1), mean_scores

@@ -1,19 +1,38 @@
 """Kernel ridge regression that chooses alpha by exact leave-one-out."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import svd
+from sklearn.exceptions import ConvergenceWarning
 
-from .._checks import check_flag
+from .._checks import check_flag, user_level
 from .._core import Array
 from .._progress import progress_bar
 from .._validation import all_or_nothing
 from ..kernels._gram import KernelLike
 from ..solvers.dense import product
 from ..solvers.eigen import dense_eigenpairs
-from ._base import Ridge, check_alphas
+from ._base import Data, Ridge, check_alphas
 
 DEFAULT_ALPHAS = np.logspace(-4, 3, 22)
+MAGNIFIED = 1e6
+EPSILON = float(np.finfo(float).eps)
+
+
+def _spectrum(data: Data) -> tuple[Array, Array, Array | None, float]:
+    """Eigenvalues and vectors, a linear kernel's right singular vectors, and the rounding."""
+    matrix, n = data.matrix, len(data.matrix)
+    if matrix.operator.factored and 2 * data.X.shape[1] <= n:
+        vectors, roots, axes = svd(data.features(), full_matrices=False, check_finite=False)
+        kept = roots > 4 * EPSILON * roots[0]
+        return roots[kept] ** 2, vectors[:, kept], axes[kept].T, (4 * EPSILON * roots[0]) ** 2
+    advice = "Search alpha on fewer rows, or with GridSearchCV over KernelRidge."
+    values, vectors, *_ = dense_eigenpairs(matrix, n, advice)
+    rounding = 4 * EPSILON * np.abs(matrix.diagonal()).sum()
+    values[np.abs(values) < rounding] = 0
+    return values, np.asfortranarray(matrix.project(vectors)), None, rounding
 
 
 class KernelRidgeCV(Ridge):
@@ -77,33 +96,46 @@ class KernelRidgeCV(Ridge):
         matrix, (n, k) = data.matrix, data.columns.shape
         if len(matrix) < 2:
             raise ValueError("Leaving one out needs two rows with weight, got 1 sample")
-        advice = "Search alpha on fewer rows, or with GridSearchCV over KernelRidge."
+        stored = np.zeros((n * bool(self.store_cv_results), k, len(alphas)))
+        errors, targets = np.empty((k, len(alphas))), data.targets()
         with progress_bar(self.verbose, "KernelRidgeCV", 2 + len(alphas)) as progress:
-            values, vectors, *_ = dense_eigenpairs(matrix, len(matrix), advice)
-            vectors = np.asfortranarray(matrix.project(vectors))
-            rounding = len(matrix) * np.finfo(float).eps * np.abs(matrix.diagonal()).max()
-            values[np.abs(values) < rounding] = 0
-            with np.errstate(divide="ignore"):  # an indefinite kernel can cancel an alpha
-                gains = 1 / (values[:, None] + alphas)
-            # With A = K + alpha I, row i's error when it is left out is (A⁻¹y)ᵢ / (A⁻¹)ᵢᵢ.
-            diagonals, rotated = product(vectors**2, gains), product(vectors.T, data.targets())
-            stored = np.zeros((n * bool(self.store_cv_results), k, len(alphas)))
-            errors = np.empty((k, len(alphas)))
-            for j in range(len(alphas)):
-                with np.errstate(all="ignore"):
-                    solution = product(vectors, rotated * gains[:, j, None])
-                    squares = (solution / diagonals[:, j, None] * data.sizes) ** 2
-                errors[:, j] = squares.sum(axis=0)
+            values, vectors, axes, rounding = _spectrum(data)
+            rotated, squares = product(vectors.T, targets), vectors**2
+            # With H the hat matrix, row i's error when it is left out is ((I − H) y)ᵢ / (I − H)ᵢᵢ.
+            outside, unreached = np.zeros((len(matrix), k)), np.zeros((len(matrix), 1))
+            if axes is not None:  # what the thin decomposition leaves out has the eigenvalue 0
+                outside = targets - product(vectors, rotated)
+                unreached[:, 0] = (
+                    1 - squares.sum(axis=1) - (0 if matrix.null is None else matrix.null**2)
+                )
+            for j, alpha in enumerate(alphas):
+                with np.errstate(all="ignore"):  # an indefinite kernel can cancel an alpha
+                    shares = alpha / (values[:, None] + alpha)
+                    misses = product(vectors, rotated * shares) + outside
+                    misses = (misses / (product(squares, shares) + unreached) * data.sizes) ** 2
+                errors[:, j] = misses.sum(axis=0)
                 if self.store_cv_results:
-                    stored[matrix.rows, :, j] = squares
+                    stored[matrix.rows, :, j] = misses
                 if progress:
                     progress(1, np.nan)
         errors[np.isnan(errors)] = np.inf
         errors /= n if data.weights is None else data.weights.sum()
         each = self.alpha_per_target and not data.flat
         best: Any = errors.argmin(axis=1) if each else errors.sum(axis=0).argmin()
-        solution = product(vectors, rotated * gains[:, best].reshape(len(matrix), -1))
-        self._keep_exact(data, solution)
+        chosen = np.broadcast_to(alphas[best], k)
+        rotated /= values[:, None] + chosen
+        if axes is not None:
+            self._keep_primal(data, product(axes, rotated * np.sqrt(values)[:, None]), chosen)
+        else:  # a direction that is all rounding adds nothing else, and 1 / alpha magnifies that
+            rotated[(values[:, None] == 0) & (chosen < MAGNIFIED * rounding)] = 0
+            self._keep_exact(data, product(vectors, rotated))
+        if chosen.min() < rounding:
+            warnings.warn(
+                f"The kernel matrix's rounding, about {rounding:.2g}, is larger than the alpha "
+                "that was chosen, so its finer structure is lost. Standardise X.",
+                ConvergenceWarning,
+                stacklevel=user_level(),
+            )
         self.alphas_, self.alpha_ = alphas, alphas[best]
         self.loo_errors_ = errors[0] if data.flat else errors
         least: Array = errors[np.arange(k), best]

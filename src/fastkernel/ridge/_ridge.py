@@ -15,6 +15,7 @@ from .._validation import all_or_nothing
 from ..kernels._gram import KernelLike
 from ..kernels._supplied import take
 from ..solvers.conjugate import Solution
+from ..solvers.landmarks import Landmarks
 from ..solvers.ridge import Options, solve
 from ._base import Data, Ridge, check_alphas
 from ._centres import solve_on_centres
@@ -59,7 +60,8 @@ class KernelRidge(Ridge):
     X_fit_, dual_coef_, intercept_
         The prediction is k(X, X_fit_) @ dual_coef_ + intercept_.
     centers_ : array of int
-        With `n_centers`, the rows in `X_fit_`. Those that the others span are left out.
+        With `n_centers`, the rows in `X_fit_`. Those that the others span are left out. A linear
+        kernel on no more features than that needs none, and is solved exactly.
     residual_ : float
         The largest relative residual of the linear system, in float64.
     n_iter_ : int
@@ -118,10 +120,16 @@ class KernelRidge(Ridge):
             raise ValueError(f"alpha has {len(alphas)} values, but y has {len(data.means)} targets")
         alphas = np.broadcast_to(alphas, len(data.means))
         self.__dict__.pop("centers_", None)
-        if self.n_centers is None:
+        most = min(self.n_centers or len(data.matrix), len(data.matrix))
+        if self.solver == "auto" and (axes := Landmarks.axes(data.matrix.operator, most)):
+            with progress_bar(self.verbose, "KernelRidge", 1) as progress:
+                found, _ = solve_on_centres(data, axes, alphas, progress)
+            self._keep_primal(data, found.vectors, alphas)
+            self._report(found)
+        elif self.n_centers is None:
             self._fit_exact(data, alphas, options)
         else:
-            self._fit_centres(data, alphas, min(self.n_centers, len(data.matrix)))
+            self._fit_centres(data, alphas, most)
         return self
 
     def _fit_exact(self, data: Data, alphas: Array, options: Options) -> None:
@@ -137,10 +145,10 @@ class KernelRidge(Ridge):
     def _fit_centres(self, data: Data, alphas: Array, size: int) -> None:
         check_memory(32.0 * size * size, f"n_centers={size}", "Lower it.")
         rng, rows = check_random_state(self.random_state or 0), data.matrix.rows
+        centres = Landmarks.among(data.matrix.operator, rows[rng.permutation(len(rows))[:size]])
         with progress_bar(self.verbose, "KernelRidge", 1) as progress:
-            self.centers_, found, mean_scores = solve_on_centres(
-                data, rows[rng.permutation(len(rows))[:size]], alphas, progress
-            )
+            found, mean_scores = solve_on_centres(data, centres, alphas, progress)
+        self.centers_ = centres.rows
         coef = self._keep(data, self.centers_, found.vectors, mean_scores)
         self.X_fit_ = take(data.X, self.centers_)
         self.dual_coef_ = coef[:, 0] if data.flat else coef

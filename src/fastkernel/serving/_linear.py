@@ -24,3 +24,11 @@ def linear_scores(X: Matrix, coef: Matrix, intercept: Array | float) -> Array:
 def linear_labels(scores: Array, classes: Array) -> Array:
     """The class with the highest score. A lone score picks the second class if it is positive."""
     return classes.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1))
+
+
+def rest_decision(scores: Array) -> Array:
+    return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+def outlier_labels(scores: Array) -> Array:
+    return np.where(scores < 0, -1, 1)

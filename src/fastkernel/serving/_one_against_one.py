@@ -1,6 +1,7 @@
 """From the scores of class pairs to labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from ._probabilities import Sigmoids
 
 def vote(scores: Array, n_classes: int, doubts: tuple[Array, Array] | None = None) -> Array:
     """Each row's winner, or −1 if errors of doubts[0][row] · doubts[1][pair] could change it."""
+    if n_classes == 2 and doubts is None:
+        return (scores[:, 0] <= 0).astype(np.intp)
     winners = np.empty(len(scores), np.intp)
     row_doubt, pair_doubt = doubts or (np.zeros(len(scores)), np.zeros(scores.shape[1]))
     engine().vote(scores, row_doubt, pair_doubt, n_classes, winners)
@@ -20,17 +23,16 @@ def vote(scores: Array, n_classes: int, doubts: tuple[Array, Array] | None = Non
 
 
 def tally(scores: Array, n_classes: int) -> Array:
-    """Each class's votes, plus its summed scores squashed to within ±1/3 to break ties."""
-    votes, sums = np.zeros((2, n_classes, len(scores)))
-    scores = np.ascontiguousarray(scores.T)
-    for first in range(n_classes - 1):
-        own, scores = np.split(scores, [n_classes - first - 1])
-        lost = own < 0
-        votes[first] += len(own) - lost.sum(axis=0)
-        votes[first + 1 :] += lost
-        sums[first] += own.cumsum(axis=0)[-1]  # in order, for one row as for many
-        sums[first + 1 :] -= own
-    return (votes + sums / (3 * (np.abs(sums) + 1))).T
+    out = np.empty((len(scores), n_classes))
+    engine().tally(scores, out)
+    return out
+
+
+def reordered_pairs(order: Array) -> tuple[Array, Array]:
+    """For each pair of the classes in this order: its number among sorted ones, and its sign."""
+    first, second = (order[side] for side in np.triu_indices(len(order), 1))
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    return low * (2 * len(order) - low - 3) // 2 + high - 1, np.where(first < second, 1.0, -1.0)
 
 
 @dataclass
@@ -44,34 +46,53 @@ class OneAgainstOne:
     classes: Array
     sigmoids: Sigmoids | None = None
     by_probability: bool = False  # whether the label is the likeliest class, and not the vote
+    order: Array | None = None  # of the classes in a vote, if it is that of a LIBSVM file
 
-    def probabilities(self, X: Any, threads: int = 1) -> Array:
-        assert self.sigmoids is not None
-        out = np.empty((count(X), len(self.classes)))
-        for part, batch in self.expansion.batches(X):
-            out[part] = self.sigmoids.probabilities(self.expansion.scores(batch, threads))
-        return out
+    @cached_property
+    def _pairs(self) -> tuple[Array, Array]:
+        assert self.order is not None
+        return reordered_pairs(self.order)
 
-    def class_scores(self, X: Any, threads: int = 1) -> Array:
-        out = np.empty((count(X), len(self.classes)))
-        for part, batch in self.expansion.batches(X):
-            out[part] = tally(self.expansion.scores(batch, threads), len(self.classes))
-        return out
+    def _vote(self, scores: Array, doubts: tuple[Array, Array] | None = None) -> Array:
+        if self.order is None:
+            return vote(scores, len(self.classes), doubts)
+        pairs, signs = self._pairs
+        doubts = doubts and (doubts[0], doubts[1][pairs])
+        winners = vote(scores.take(pairs, axis=1) * signs, len(self.classes), doubts)
+        return np.where(winners < 0, -1, self.order.take(winners))
 
-    def predict(self, X: Any, threads: int = 1) -> Array:
+    def probabilities(self, X: Any, n_jobs: int | None) -> Array:
+        sigmoids = self.sigmoids
+        assert sigmoids is not None
+        return self.expansion.mapped(
+            X, n_jobs, lambda scores: sigmoids.probabilities(scores, n_jobs)
+        )
+
+    def decision(self, X: Any, n_jobs: int | None, shape: str = "ovr") -> Array:
+        """For two classes, a score that favours the second; else one for each class, or pair."""
+        if len(self.classes) == 2:
+            return -self.expansion.scores(X, n_jobs)[:, 0]
+        if shape == "ovo":
+            return self.expansion.scores(X, n_jobs)
+        return self.expansion.mapped(X, n_jobs, lambda scores: tally(scores, len(self.classes)))
+
+    def predict(self, X: Any, n_jobs: int | None, break_ties: bool = False) -> Array:
         """The labels that float64 scores give. Rows that float32 already settles skip them."""
         if self.by_probability:
-            return self.classes.take(self.probabilities(X, threads).argmax(axis=1))
+            return self.classes.take(self.probabilities(X, n_jobs).argmax(axis=1))
+        if break_ties and len(self.classes) > 2:
+            return self.classes.take(self.decision(X, n_jobs).argmax(axis=1))
+        if (scores := self.expansion.quick_scores(X)) is not None:
+            return self.classes.take(self._vote(scores))
         winners = np.empty(count(X), np.intp)
         for part, batch in self.expansion.batches(X):
-            rough = self.expansion.rough_scores(batch, threads)
+            rough = self.expansion.rough_scores(batch, n_jobs)
             if rough is None:
-                winners[part] = self._exact_vote(batch, threads)
+                winners[part] = self._vote(self.expansion.scores(batch, n_jobs))
                 continue
-            winners[part] = vote(rough[0], len(self.classes), rough[1:])
+            winners[part] = self._vote(rough[0], rough[1:])
             if len(unsure := np.flatnonzero(winners[part] < 0)):
-                winners[part][unsure] = self._exact_vote(take(batch, unsure), threads)
+                winners[part][unsure] = self._vote(
+                    self.expansion.scores(take(batch, unsure), n_jobs)
+                )
         return self.classes.take(winners)
-
-    def _exact_vote(self, X: Any, threads: int) -> Array:
-        return vote(self.expansion.scores(X, threads), len(self.classes))

@@ -62,7 +62,7 @@ def conjugate_gradients(
     """Solve (matrix + alpha I) x = targets, until `tol` or until rounding stops the progress."""
     x, direction = np.zeros(targets.shape), np.zeros(targets.shape)
     residual, last = targets.copy(), np.full(targets.shape[1], np.inf)
-    checked = largest_share(targets, targets)
+    checked, best = largest_share(targets, targets), Solution(x.copy(), math.inf)
     for steps in range(1, max_steps + 1):
         guess = matrix.project(precondition(residual))
         energy = column_dots(residual, guess)
@@ -81,8 +81,9 @@ def conjugate_gradients(
         if running <= max(tol / 2, CHECKED_FALL * checked) or not live.any():
             residual = targets - matrix.times(x) - alpha * x
             before, checked = checked, largest_share(residual, targets)
+            best = Solution(x.copy(), checked) if checked < best.residual else best
             if checked <= tol or (checked > before / 2 and checked > DRIFT * running and not rough):
-                return Solution(x, checked, steps)
+                return best._replace(steps=steps)
             if checked > DRIFT * running:
                 last[:] = np.inf
                 rough = rough if checked < before / 100 else None

@@ -17,6 +17,8 @@ from .preconditioning import factor_cost, low_rank
 SMALL = 300  # rows, up to which LAPACK is the quickest
 DENSE_SHARE = 1 / 12  # of the eigenpairs; for more, too
 BLOCKS = 8  # that the search space holds before it is restarted
+PROBE_STEPS = 6
+HIDDEN = 0.3  # of the last eigenvalue; if the factor misses less, nothing can hide
 ROUNDING = 1e-14  # of a product, relative to the uncentred matrix's norm
 ADVICE = "With n_components under a twelfth of the rows, the matrix is never stored."
 
@@ -84,7 +86,7 @@ class Approximation:
 
     def corrections(self, residuals: Array, values: Array) -> Array:
         """About |λ − A|⁻¹ r for each residual r and its value λ, up to a multiple."""
-        least = max(self.error, 1e-8 * abs(values[0]), 1e-300)
+        least = max(self.error, 1e-8 * np.abs(values).max(initial=0), 1e-300)
         gains = np.abs(values[:, None]) / np.maximum(np.abs(values[:, None] - self.values), least)
         inside = self.matrix.dots(residuals, self.vectors) * (np.maximum(gains, 1e-3) - 1)
         return residuals + self.matrix.mix(inside, self.vectors)
@@ -111,8 +113,8 @@ def top_eigenpairs(
     block = matrix.project(rng.normal(size=(n, width))).T / math.sqrt(n)
     known = approximation.vectors[: width - 1]  # one stays random, to find what the factor missed
     block[: len(known)] = known
-    basis, images = np.empty((2, BLOCKS * width, n))
-    size = steps = 0
+    basis, images = np.empty((2, BLOCKS * (width + 1), n))
+    size, steps, probe = 0, 0, block[-1:].copy()
     while True:
         block, steps = _orthonormal(matrix, block, basis[:size]), steps + 1
         new = slice(size, size := size + len(block))
@@ -125,10 +127,19 @@ def top_eigenpairs(
         lengths = _lengths(residuals)
         open_ = lengths > np.maximum(tol * np.abs(values), floor + 10 * ROUNDING * scale)
         report(residual := lengths[:k].max() / (scale or 1))
-        done, crowded = not open_[:k].any(), (values[k:] > approximation.ceiling).any()
+        # The start can be exact for lesser eigenvectors, while a greater one hides from the factor.
+        searching = steps < PROBE_STEPS and approximation.error > HIDDEN * abs(values[k - 1])
+        rivals = open_ & (values + lengths > values[k - 1])
+        done = not (open_[:k].any() or rivals.any() or (searching and len(block)))
+        crowded = (values[k:] > approximation.ceiling).any()
         if done or crowded or not len(block) or steps == max_steps:
             return Eigenpairs(values[:k], vectors[:k].T, residual, steps, done and not crowded)
-        block = matrix.project(approximation.corrections(residuals[open_], values[open_]).T).T
+        block = approximation.corrections(residuals[open_], values[open_])
+        if searching:  # plain Lanczos from the random vector, which finds whatever stands out
+            probe = matrix.mix(matrix.dots(probe, basis[:size]), images[:size])
+            probe -= matrix.mix(matrix.dots(probe, vectors), vectors)
+            block = np.vstack([block, probe := probe / (_lengths(probe)[0] or 1)])
+        block = matrix.project(block.T).T
         if size + len(block) > len(basis):
             for part in (basis, images):
                 part[: size // 2] = matrix.mix(mixtures[: size // 2], part[:size])

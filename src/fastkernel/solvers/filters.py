@@ -14,8 +14,8 @@ from .pivoting import OVERSHOOT
 Progress = Callable[[float, float], None] | None
 
 LMS_BLOCK = 96  # rows, whose kernel values stay in the L2 cache
-RLS_BLOCK = 1024
-JITTER = 1e-10  # of k(x, x); it keeps the centres' matrix within float64's reach
+RLS_BLOCK = 512
+JITTER = 1e-12  # of k(x, x); it keeps the centres' matrix within float64's reach
 
 
 def least_mean_squares(
@@ -122,7 +122,11 @@ def _admit(
 ) -> tuple[Array, Array]:
     """The rows, in order, that the centres before them do not nearly span, and their features."""
     left = diagonal - np.einsum("ij,ij->j", features, features)
-    floors = max(threshold, JITTER) * diagonal if threshold else np.full(len(rows), -np.inf)
+    floors = (
+        np.maximum(threshold * np.minimum(diagonal, 1), JITTER * diagonal)
+        if threshold
+        else np.full(len(rows), -np.inf)
+    )
     hopeful = np.flatnonzero(left > floors) if room else np.empty(0, np.intp)
     residual = subtract_product(operator.block(rows[hopeful], rows), features[:, hopeful], features)
     admitted: list[int] = []

@@ -8,11 +8,13 @@ from scipy.linalg import blas, solve_triangular
 
 from .._core import Array
 from ..kernels._data import chunks
+from ..kernels._linear import LinearOperator
 from ..kernels._operator import Operator
 from .dense import independent_part, whiten
 from .pivoting import OVERSHOOT, ROUNDED, pivoted_cholesky
 
 BATCH_VALUES = 1 << 23  # 64 MB
+MOST_AXES = 5000
 CANDIDATES = 4  # for each landmark, at the least
 
 
@@ -49,6 +51,16 @@ class Landmarks(NamedTuple):
         rows = rng.choice(operator.shape[0], min(operator.shape[0], candidates(rank)), False)
         pivots, factor, definite = pivoted_cholesky(operator, rows := np.sort(rows), rank, rng)
         return cls(operator, rows[pivots], np.triu(factor[:, pivots]), definite)
+
+    @classmethod
+    def axes(cls, operator: Operator, most: int) -> "Landmarks | None":
+        """For a linear kernel on up to `most` features: those features themselves."""
+        if not (
+            isinstance(operator, LinearOperator)
+            and (d := operator.left.n_features) <= min(most, MOST_AXES)
+        ):
+            return None
+        return cls(operator.axes(), np.arange(d), np.eye(d))
 
     def kernel_values(self, batch: Array, out: Array) -> None:
         self.operator.fill(self.rows, batch, out)

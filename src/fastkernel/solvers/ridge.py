@@ -24,6 +24,8 @@ from .preconditioning import (
 SMALL = 1500  # rows, up to which nothing beats a factorisation
 ROUGH_MARGIN = 30  # alpha must be this many times the rounding of a float32 matrix
 MODEST_BYTES = 1e9  # a factorisation that needs more must be twice as quick to be chosen
+HOPELESS = 0.1  # a residual that says that the factor is mostly rounding
+REFINED_SHARE = 1 / 150  # targets for each row, up to which refining a float32 factor repays itself
 ADVICE = "solver='cg' needs little, and n_centers gives an approximation for any number of rows."
 
 
@@ -40,22 +42,22 @@ class Options:
 def directly(matrix: Matrix, alpha: float, targets: Array, advice: str = ADVICE) -> Solution:
     """A singular matrix gets the least-squares solution of least norm."""
     matrix.require_memory(1, "A Cholesky factorisation", advice)
-    lower = matrix.dense()
-    rounding = len(matrix) * np.finfo(float).eps * np.abs(matrix.diagonal()).max()
-    definite = factorise(lower, alpha) and lower.diagonal().min() ** 2 > 10 * rounding
-    if definite:
-        x = solve_factored(lower, targets)
-    else:
-        del lower
-        job = "The kernel matrix plus alpha is not positive definite, and its eigendecomposition"
-        matrix.require_memory(3, job, "Raise alpha, or use a positive definite kernel.")
-        values, vectors = eigh(matrix.dense(), overwrite_a=True, check_finite=False, driver="evd")
-        values += alpha
-        values[np.abs(values) <= 10 * rounding] = np.inf
-        x = product(vectors, product(vectors.T, targets) / values[:, None])
-    x = matrix.project(x)
-    residual = largest_share(targets - matrix.times(x) - alpha * x, targets)
-    return Solution(x, residual, 1, definite=definite)
+    lower, rounding = matrix.dense(), 4 * np.finfo(float).eps * np.abs(matrix.diagonal()).sum()
+
+    def judged(x: Array, definite: bool) -> Solution:
+        residual = targets - matrix.times(x := matrix.project(x)) - alpha * x
+        return Solution(x, largest_share(residual, targets), 1, definite=definite)
+
+    usable = factorise(lower, alpha) and (alpha or lower.diagonal().min() ** 2 > 10 * rounding)
+    if usable and (found := judged(solve_factored(lower, targets), True)).residual < HOPELESS:
+        return found
+    del lower
+    job = "The kernel matrix plus alpha is not positive definite, and its eigendecomposition"
+    matrix.require_memory(3, job, "Raise alpha, or use a positive definite kernel.")
+    values, vectors = eigh(matrix.dense(), overwrite_a=True, check_finite=False, driver="evd")
+    values += alpha
+    values[np.abs(values) <= rounding] = np.inf
+    return judged(product(vectors, product(vectors.T, targets) / values[:, None]), False)
 
 
 def solve(matrix: Matrix, alpha: float, targets: Array, options: Options) -> Solution:
@@ -67,8 +69,9 @@ def solve(matrix: Matrix, alpha: float, targets: Array, options: Options) -> Sol
     diagonal = np.abs(matrix.diagonal())
     single = ROUGH_MARGIN * SINGLE_EPSILON * math.sqrt(n) * diagonal.max() < alpha
     single &= diagonal.sum() < 1e30 and 1e-30 < alpha < 1e30
-    size = n * n * (4 if single else 8)
-    direct = (n**3 / 6 + matrix.dense_cost()) * (0.55 if single else 1)
+    refined = single and k < REFINED_SHARE * n
+    size = n * n * (4 if refined else 8)
+    direct = (n**3 / 6 + matrix.dense_cost()) * (0.55 if refined else 1) + 2.0 * k * n * n
     direct = (
         direct * (1 + (size > MODEST_BYTES)) if automatic and size <= options.memory else np.inf
     )
@@ -103,7 +106,7 @@ def solve(matrix: Matrix, alpha: float, targets: Array, options: Options) -> Sol
         inverse = woodbury(matrix, factor.values[:0], alpha)
     else:
         del factor
-        exact = single_cholesky(matrix, alpha) if single else None
+        exact = single_cholesky(matrix, alpha) if refined else None
         if exact is None:
             return directly(matrix, alpha, targets)
         inverse, rough = exact, None
@@ -122,4 +125,9 @@ def solve(matrix: Matrix, alpha: float, targets: Array, options: Options) -> Sol
             "The kernel matrix plus alpha is not positive definite, so solver='cg' cannot solve "
             "it. Raise alpha, or use solver='cholesky'."
         )
-    return found if found.definite else directly(matrix, alpha, targets, "Raise alpha.")
+    stalled = found.residual > math.sqrt(options.tol) and not found.cut_short and direct < np.inf
+    return (
+        found
+        if found.definite and not stalled
+        else directly(matrix, alpha, targets, "Raise alpha.")
+    )

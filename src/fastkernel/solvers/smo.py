@@ -27,6 +27,9 @@ SMALL, SMALL_ALONE = (2048, 2e9), (700, 5e7)
 WORKSPACE = 48e6  # bytes that small problems may use whatever the cache's size
 ALWAYS_STORED = 1024  # rows; below this, finding out whether to store costs as much as storing
 TIGHTENING = 0.02  # of the gap, in a round whose margin is too small to tell
+# Of tol. A margin this faint is that of overlapping classes, and a solver that has already taken
+# more than a few steps would crawl after it to the end of float64.
+FAINT_MARGIN, FEW_STEPS = 0.1, 20_000
 
 # From a lone problem and a deadline to a feasible β, or None.
 Starter: TypeAlias = Callable[[Problems, float], Array | None]
@@ -79,6 +82,7 @@ class Solver:
             np.zeros(k, bool),
         )
         pending, late = np.ones(k, bool), np.zeros(k, bool)
+        faint = FAINT_MARGIN * np.minimum(at.tol, 1e-3)
         with np.errstate(all="ignore"):  # an unbounded problem overflows, and is reported so
             while pending.any():
                 if (tried := self._solve_small(problems, at, pending, deadline)).any():
@@ -95,6 +99,7 @@ class Solver:
                 # A margin that is part of the solution can call for a smaller tol.
                 reached = found.gap + found.noise
                 pending = (found.tol < reached) & (reached <= at.tol) & ~late
+                pending &= (-found.epsilon > faint) | (at.steps < FEW_STEPS)
                 tighter = np.maximum(found.tol * AIM, np.minimum(reached, at.tol) * TIGHTENING)
                 at.tol = np.where(pending, tighter, at.tol)
         found.status[late & (found.status != Status.CONVERGED)] = Status.MAX_TIME

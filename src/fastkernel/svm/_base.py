@@ -31,9 +31,10 @@ from ._training import DualModel, Report, assemble, entries_of, report_of
 from ._warm_start import Memory, WarmStart
 
 FOLD_WORK = 2.5  # a calibrated fit's, over a plain one's
+IMPORTED = ("noise_scale_", "density_marks_", "first_index_")  # from a LIBSVM file, until a refit
 
 
-def _as_sparse(matrix: Any) -> Any:
+def as_sparse(matrix: Any) -> Any:
     arrays = get_config().get("sparse_interface") == "sparray"
     return (csr_array if arrays else csr_matrix)(matrix, dtype=np.float64)
 
@@ -42,7 +43,7 @@ def _support_vectors(X: Any, support: Array, basis: Operator) -> Any:
     if not isinstance(basis, ComputedOperator):
         return np.empty((0, 0))
     if is_sparse(X):
-        return _as_sparse(X[support])
+        return as_sparse(X[support])
     if basis.sparse or basis.steps == Linear().steps():
         return np.asarray(X[support], np.float64)
     return basis.left.values  # the same rows, so they are held once
@@ -170,12 +171,14 @@ class SupportVectorMachine(KernelEstimator):
         self.n_support_ = model.n_support.astype(np.int32)
         self.support_vectors_ = _support_vectors(X, model.support, expansion.basis)
         if is_sparse(self.support_vectors_):
-            self.dual_coef_ = _as_sparse(self.dual_coef_)
+            self.dual_coef_ = as_sparse(self.dual_coef_)
         self.kkt_gap_, self.duality_gap_ = report.kkt_gap, report.duality_gap
         self._squared_norms = report.squared_norm
         steps = np.minimum(report.steps, 2**31 - 1).astype(np.int32)
         self.n_iter_: Any = steps if targets is None else int(steps[0])
         self.fit_status_ = int(report.status.any())
+        for name in IMPORTED:
+            self.__dict__.pop(name, None)
         self.shape_fit_ = getattr(X, "shape", (count(X),))
         return expansion, report, sigmoids
 
@@ -218,15 +221,14 @@ class SupportVectorMachine(KernelEstimator):
             stacklevel=user_level(),
         )
 
-    def _checked(self, X: Any) -> tuple[Any, int]:
-        """X for the model, and the threads to use."""
+    def _checked(self, X: Any) -> Any:
         if not hasattr(self, "_model"):
             check_is_fitted(self, "_model")
-        return check_input(self, X, self._expansion.basis), thread_count(self.n_jobs)
+        return check_input(self, X, self._expansion.basis)
 
     def _scores(self, X: Any) -> Array:
-        X, threads = self._checked(X)
-        return self._expansion.all_scores(X, threads)
+        X = self._checked(X)
+        return self._expansion.scores(X, self.n_jobs)
 
     @property
     def margin_(self) -> Array:
@@ -252,7 +254,7 @@ class SupportVectorMachine(KernelEstimator):
         weights, vectors = expansion.weights.as_matrix().T, to_matrix(expansion.basis.left)
         coef: Any = self._sign * (weights @ vectors)
         if is_sparse(self.support_vectors_):
-            coef = _as_sparse(coef)
+            coef = as_sparse(coef)
         elif is_sparse(coef):
             coef = coef.toarray()
         (coef.data if is_sparse(coef) else coef).flags.writeable = False

@@ -51,21 +51,15 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
 
     def decision_function(self, X: Any) -> Array:
         """Scores: one a row for two classes, otherwise as `decision_function_shape` says."""
-        X, threads = self._checked(X)
-        if len(self.classes_) == 2:
-            return -self._expansion.all_scores(X, threads)[:, 0]
-        if self.decision_function_shape == "ovo":
-            return self._expansion.all_scores(X, threads)
-        return self._model.class_scores(X, threads)
+        X = self._checked(X)
+        return self._model.decision(X, self.n_jobs, self.decision_function_shape)
 
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs or, after a fit with `probability`, the likeliest."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        X, threads = self._checked(X)
-        if self.break_ties and len(self.classes_) > 2 and not self._model.by_probability:
-            return self.classes_.take(self._model.class_scores(X, threads).argmax(axis=1))
-        return self._model.predict(X, threads)
+        X = self._checked(X)
+        return self._model.predict(X, self.n_jobs, self.break_ties)
 
     def _has_probabilities(self) -> bool:
         if not self.probability:
@@ -75,12 +69,12 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, calibrated out of fold."""
-        X, threads = self._checked(X)
+        X = self._checked(X)
         if self._model.sigmoids is None:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        return self._model.probabilities(X, threads)
+        return self._model.probabilities(X, self.n_jobs)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:

@@ -11,6 +11,7 @@ from .._core import Array
 from .._validation import all_or_nothing, check_unlabelled
 from ..kernels._gram import KernelLike
 from ..kernels._supplied import count
+from ..serving._linear import outlier_labels
 from ..solvers.problems import Problems, Solutions
 from ._base import SupportVectorMachine
 from ._formulations import one_class, with_inliers_inside
@@ -99,4 +100,4 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
 
     def predict(self, X: Any) -> Array:
         """−1 for an outlier, and otherwise +1."""
-        return np.where(self.decision_function(X) < 0, -1, 1)
+        return outlier_labels(self.decision_function(X))

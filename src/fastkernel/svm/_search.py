@@ -71,7 +71,8 @@ class Search(KernelEstimator):
         axes, unit = {}, 1.0
         if y is not None:
             mean = np.average(y, weights=data.sample_weight)
-            unit = math.sqrt(np.average((y - mean) ** 2, weights=data.sample_weight)) or 1
+            unit = math.sqrt(np.average((y - mean) ** 2, weights=data.sample_weight))
+            unit = unit if unit > 1e-14 * abs(mean) else 1.0
         axes["C"] = _listed("Cs", self.Cs, [unit * C for C in DEFAULT_CS])
         if y is not None:
             defaults = [unit * epsilon for epsilon in DEFAULT_EPSILONS]
@@ -115,7 +116,9 @@ class Search(KernelEstimator):
         if not splits:
             raise ValueError("cv gave no folds")
         weights = [_training_weights(model, data, train) for train, _ in splits]
-        judge = Judge(self._scorer(model), rows, labels, data, targets is None)
+        judge = Judge(
+            self._scorer(model), X if hasattr(X, "iloc") else rows, labels, data, targets is None
+        )
         scores = np.empty((len(cells), len(splits)))
         fits = scores.size * (1 + FOLDS * model.probability) + self.refit
         n_problems = math.comb(len(data.classes), 2) or 1

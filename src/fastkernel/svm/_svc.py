@@ -204,6 +204,6 @@ class NuSVC(PairwiseClassifier):
         if status != Status.BEYOND_FLOAT64:
             return super()._cause(status, gap, noise, problem)
         return (
-            f"at nu={self.nu} the margin is too narrow for float64 to resolve. The classes "
-            "overlap by about that share or more, so raise nu"
+            f"at nu={self.nu} the margin is too narrow to resolve. The classes overlap by about "
+            "that share or more, so raise nu; or lower tol, to search on"
         )

@@ -3,9 +3,9 @@
 from .cholesky import cholesky, cholesky_drop, cholesky_solve
 from .linear import coordinate_descent, respond, row_norms, shuffle
 from .online import kernel_lms, kernel_perceptron, sgd
-from .products import block, combine, diagonal, dots, gather, hollow_product, matvec, mix
+from .products import block, combine, diagonal, dots, gather, hollow_product, matvec, mix, scorer
 from .smo import extremes, select, smo
-from .voting import vote
+from .voting import couple, tally, vote
 
 __all__ = [
     "block",
@@ -14,6 +14,7 @@ __all__ = [
     "cholesky_solve",
     "combine",
     "coordinate_descent",
+    "couple",
     "diagonal",
     "dots",
     "extremes",
@@ -25,9 +26,11 @@ __all__ = [
     "mix",
     "respond",
     "row_norms",
+    "scorer",
     "select",
     "sgd",
     "shuffle",
     "smo",
+    "tally",
     "vote",
 ]

@@ -17,7 +17,11 @@ def row_of(data: Rows, i: int) -> tuple[Array | slice, Array]:
     return data.indices[entries], data.values[entries]
 
 
-def row_norms(values: Array, indptr: Array, out: Array) -> None:
+def row_norms(values: Array, indptr: Array | None, out: Array) -> None:
+    if indptr is None:
+        rows = values.reshape(len(out), len(values) // max(len(out), 1))
+        np.einsum("ij,ij->i", rows, rows, out=out)
+        return
     filled, out[:] = np.flatnonzero(np.diff(indptr)), 0
     out[filled] = np.add.reduceat(values * values, indptr[filled])
 

@@ -66,6 +66,12 @@ def hollow_product(source: Source, rows: Array, weights: Array, out: Array, thre
             out[down] += above @ weights[across]
 
 
+def scorer(
+    source: Source, weights: Weights, intercept: Array, largest_norm: float, least_value: float
+) -> None:
+    return None
+
+
 def diagonal(source: Source, rows: Array, out: Array) -> None:
     out[:] = evaluate(source.program, partial(measure_self, norms=source.right.norms[rows]))
 

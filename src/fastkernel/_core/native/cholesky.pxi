@@ -46,26 +46,31 @@ def cholesky(double[:, ::1] matrix):
     return definite
 
 
-def cholesky_solve(const double[:, ::1] factor, double[::1] x):
-    cdef index_t n = x.shape[0], i, k, r
+cdef void solve_factored(const double* factor, index_t n, double* x) noexcept nogil:
+    cdef index_t i, k, r
+    cdef const double* row
     cdef double partial[AT_ONCE]
+    for i in range(n):
+        x[i] /= factor[i * n + i]
+        subtract_multiple(x, factor + i * n, x[i], i + 1, n)
+    for i in range(n - 1, -1, -1):
+        for r in range(AT_ONCE):
+            partial[r] = 0
+        row, k = factor + i * n, i + 1
+        while k + AT_ONCE <= n:
+            for r in range(AT_ONCE):
+                partial[r] += row[k + r] * x[k + r]
+            k += AT_ONCE
+        for r in range(k, n):
+            x[i] -= row[r] * x[r]
+        for r in range(AT_ONCE):
+            x[i] -= partial[r]
+        x[i] /= row[i]
+
+
+def cholesky_solve(const double[:, ::1] factor, double[::1] x):
     with nogil:
-        for i in range(n):
-            x[i] /= factor[i, i]
-            subtract_multiple(&x[0], &factor[i, 0], x[i], i + 1, n)
-        for i in range(n - 1, -1, -1):
-            for r in range(AT_ONCE):
-                partial[r] = 0
-            k = i + 1
-            while k + AT_ONCE <= n:
-                for r in range(AT_ONCE):
-                    partial[r] += factor[i, k + r] * x[k + r]
-                k += AT_ONCE
-            for r in range(k, n):
-                x[i] -= factor[i, r] * x[r]
-            for r in range(AT_ONCE):
-                x[i] -= partial[r]
-            x[i] /= factor[i, i]
+        solve_factored(&factor[0, 0], x.shape[0], &x[0])
 
 
 def cholesky_drop(double[:, ::1] factor, index_t dropped):

@@ -4,6 +4,7 @@ Each build of `engine.pyx` is an `Engine` for one precision, and `_core.fallback
 Arrays are C-contiguous, and indices are `intp`. Nothing here checks shapes or indices.
 """
 
+from collections.abc import Callable
 from typing import Protocol
 
 from ..online import Learners, Rule
@@ -109,6 +110,30 @@ class Engine(Protocol):
         It is -1 where errors of up to row_doubt[row] * pair_doubt[pair] could change it.
         """
 
+    def tally(self, scores: Array, out: Array) -> None:
+        """Each class's votes, plus its summed scores squashed to within ±1/3 to break ties."""
+
+    def couple(self, odds: Array, least: float, out: Array, threads: int) -> None:
+        """From each pair's log odds, the p with Σp = 1 that minimises Σ (rⱼᵢ pᵢ − rᵢⱼ pⱼ)².
+
+        r is the logistic of the odds, kept `least` away from 0 and 1 (Wu, Lin and Weng, 2004).
+        The quadratic's matrix can be singular, so (Σp)², a constant, is added.
+        """
+
+    def scorer(
+        self,
+        source: Source,
+        weights: Weights,
+        intercept: Array,
+        largest_norm: float,
+        least_value: float,
+    ) -> Callable[[Array, Array], bool] | None:
+        """A function (X, out) that gives `matvec` plus the intercept sooner, for a few dense rows.
+
+        It returns False for a row that is out of range, or a score that is not finite. A sparse
+        source must use only dot products. The NumPy engine has no such function.
+        """
+
     def respond(
         self,
         residual: Array,
@@ -125,8 +150,8 @@ class Engine(Protocol):
         Returns beta·change, and minus its derivative in `length`.
         """
 
-    def row_norms(self, values: Array, indptr: Array, out: Array) -> None:
-        """The squared lengths of CSR rows."""
+    def row_norms(self, values: Array, indptr: Array | None, out: Array) -> None:
+        """The squared lengths of CSR rows, or of flattened dense ones."""
 
     def shuffle(self, order: Array, seed: int) -> None:
         """Fisher–Yates on Knuth's MMIX generator, so that both backends give the same order."""

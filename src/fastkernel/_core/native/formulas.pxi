@@ -35,13 +35,13 @@ ctypedef fused Term:
 cdef inline vec add_term(Term* _kind, vec total, vec x, vec y) noexcept nogil:
     cdef vec gap = x - y
     if Term is Product or Term is Expanded:
-        return total + x * y
+        return vfused(x, y, total)
     elif Term is SquaredGap:
-        return total + gap * gap
+        return vfused(gap, gap, total)
     elif Term is AbsoluteGap:
         return total + vmax(gap, -gap)
     else:
-        return total + gap * (gap / vmax(x + y, splat(smallest_normal())))
+        return vfused(gap, gap / vmax(x + y, splat(smallest_normal())), total)
 
 
 cdef inline vec finish_sum(Term* _kind, vec total, vec norm_x, vec norm_y) noexcept nogil:

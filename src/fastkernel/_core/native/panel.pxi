@@ -33,6 +33,7 @@ cdef struct Panel:
     const index_t* rows
     int count, width  # rows held, and vectors across
     index_t n_slots
+    const vec* run_norms  # only for a run of panels that one row meets; otherwise NULL
     vec norms[PANEL_VECTORS]
     vec from_zero[N_METRICS][PANEL_VECTORS]  # sparse: distances from a row of zeros
     bint knows_from_zero[N_METRICS]
@@ -65,6 +66,10 @@ cdef int widest_panel(const Rows* rows) noexcept nogil:
     return min(PANEL_VECTORS, 2 * max(pairs, 1))
 
 
+cdef inline void* aligned(void* block) noexcept nogil:
+    return <void*>((<size_t>block + CACHE_LINE - 1) & ~<size_t>(CACHE_LINE - 1))
+
+
 cdef class Scratch:
     """Zeroed, aligned memory that lasts for one call."""
 
@@ -82,7 +87,7 @@ cdef class Scratch:
         if block == NULL:
             raise MemoryError(f"cannot allocate {size} bytes of working memory")
         self.blocks.append(<size_t>block)
-        return <void*>((<size_t>block + CACHE_LINE - 1) & ~<size_t>(CACHE_LINE - 1))
+        return aligned(block)
 
     cdef Panel* panels(self, const Source* source, int width, int threads) except NULL:
         """One panel for each thread, for the source's right-hand rows."""

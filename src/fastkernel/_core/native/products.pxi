@@ -42,6 +42,17 @@ cdef Job start_job(source, const index_t[::1] rows, const index_t[::1] columns) 
     return job
 
 
+cdef int view_weights(Job* job, weights) except -1:
+    cdef const double[::1] values = weights.values
+    cdef const column_t[::1] outputs
+    cdef const offset_t[::1] starts
+    job.weights, job.outputs, job.starts, job.n_outputs = &values[0], NULL, NULL, weights.n_outputs
+    if weights.starts is not None:
+        outputs, starts = weights.outputs, weights.starts
+        job.outputs, job.starts = &outputs[0], &starts[0]
+    return 0
+
+
 cdef int run(
     Task work, const Job* job, index_t n_tasks, double values_per_task, int threads
 ) except -1:
@@ -170,7 +181,7 @@ cdef void add_weighted(
     for r in range(count):
         weight = splat(weights[r * stride])
         for v in range(PANEL_VECTORS):  # a fixed length stays in registers; extras go unused
-            strip[v] += weight * tile[r * width + v]
+            strip[v] = vfused(weight, tile[r * width + v], strip[v])
     for v in range(width * LANES):
         sums[v] += (<real*>strip)[v]
 
@@ -189,7 +200,7 @@ cdef void scatter_weighted(
         for entry in range(job.starts[first + r], job.starts[first + r + 1]):
             weight, out = job.weights[entry], sums + <index_t>job.outputs[entry] * PANEL_ROWS
             for k in range(PANEL_ROWS):
-                out[k] += weight * values[k]
+                out[k] = fused(weight, values[k], out[k])
 
 
 cdef void matvec_task(const Job* job, index_t task, Panel* panel, int thread) noexcept nogil:
@@ -223,14 +234,8 @@ def matvec(
 ):
     cdef Job job = start_job(source, rows, columns)
     cdef Scratch scratch = Scratch()
-    cdef const double[::1] values = weights.values
-    cdef const column_t[::1] outputs
-    cdef const offset_t[::1] starts
-    job.weights, job.outputs, job.starts = &values[0], NULL, NULL
-    if weights.starts is not None:
-        outputs, starts = weights.outputs, weights.starts
-        job.outputs, job.starts = &outputs[0], &starts[0]
-    job.result, job.n_outputs = &out[0, 0], out.shape[1]
+    view_weights(&job, weights)
+    job.result = &out[0, 0]
     job.sums = <double*>scratch.take(threads * job.n_outputs * PANEL_ROWS * sizeof(double))
     run(
         matvec_task, &job, ceil_div(job.n_columns, job.panel_rows), job.n_rows * job.panel_rows,

@@ -86,18 +86,22 @@ cdef inline index_t look_ahead(
     return i
 
 
+cdef inline real squared_length(const real* values, index_t n) noexcept nogil:
+    cdef vec sums = splat(0), last = splat(0)
+    cdef index_t k
+    for k in range(n // LANES):
+        sums = vfused((<const vec*>values)[k], (<const vec*>values)[k], sums)
+    for k in range(n % LANES):
+        (<real*>&last)[k] = values[n - 1 - k]
+    return vsum(vfused(last, last, sums))
+
+
 def row_norms(const real[::1] values, const offset_t[::1] indptr, real[::1] out):
-    cdef real sums[4]
-    cdef offset_t entry
-    cdef index_t i, k
+    cdef index_t i, d = values.shape[0] // max(out.shape[0], 1)
+    cdef bint dense = indptr is None
     with nogil:
         for i in range(out.shape[0]):
-            sums[0] = sums[1] = sums[2] = sums[3] = 0
-            entry = indptr[i]
-            while entry + 4 <= indptr[i + 1]:
-                for k in range(4):
-                    sums[k] += values[entry + k] * values[entry + k]
-                entry += 4
-            for k in range(entry, indptr[i + 1]):
-                sums[0] += values[k] * values[k]
-            out[i] = (sums[0] + sums[2]) + (sums[1] + sums[3])
+            if dense:
+                out[i] = squared_length(&values[i * d], d)
+            else:
+                out[i] = squared_length(&values[indptr[i]], indptr[i + 1] - indptr[i])

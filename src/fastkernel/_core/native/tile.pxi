@@ -114,7 +114,7 @@ cdef inline void add_products(
     for entry in range(n):
         packed = panel + <index_t>slots[entry] * PANEL_VECTORS
         for v in range(PANEL_VECTORS):
-            sums[v] += splat(values[entry]) * packed[v]
+            sums[v] = vfused(splat(values[entry]), packed[v], sums[v])
 
 
 cdef inline void sparse_products(
@@ -150,11 +150,34 @@ cdef inline void sparse_products(
         tile += PANEL_VECTORS
 
 
+cdef inline void lone_sums(
+    Term* kind, const Rows* row, int count, const Panel* run, vec* tile
+) noexcept nogil:
+    """One sparse row against a run of `count` panels, each of which makes a row of the tile."""
+    cdef vec sums[PANEL_VECTORS]
+    cdef const vec* packed
+    cdef index_t entry
+    cdef int r, v
+    for r in range(count):
+        for v in range(PANEL_VECTORS):
+            sums[v] = splat(0)
+        for entry in range(row.longest):
+            packed = run.values + (r * row.n_features + row.indices[entry]) * PANEL_VECTORS
+            for v in range(PANEL_VECTORS):
+                sums[v] = add_term(kind, sums[v], splat(row.values[entry]), packed[v])
+        for v in range(PANEL_VECTORS):
+            tile[r * PANEL_VECTORS + v] = finish_sum(
+                kind, sums[v], splat(row.norms[0]), run.run_norms[r * PANEL_VECTORS + v]
+            )
+
+
 cdef void term_sums(
     Term* kind, int metric, const Source* source, const index_t* rows, int count, Panel* panel,
     vec* tile,
 ) noexcept nogil:
-    if source.left.indptr == NULL:
+    if panel.run_norms != NULL:
+        lone_sums(kind, &source.left, count, panel, tile)
+    elif source.left.indptr == NULL:
         dense_sums(kind, &source.left, rows, count, panel, tile)
     elif Term is Product or Term is Expanded:
         sparse_products(kind, &source.left, rows, count, panel, tile)
@@ -186,7 +209,11 @@ cdef void measure(
     else:
         term_sums(<Product*>NULL, metric, source, rows, count, panel, tile)
 
-    if metric == COSINE:
+    if metric == COSINE and panel.run_norms != NULL:
+        norm = inverse_length(splat(source.left.norms[0]))
+        for v in range(count * width):
+            tile[v] = tile[v] * (norm * inverse_length(panel.run_norms[v]))
+    elif metric == COSINE:
         for v in range(width):
             scales[v] = inverse_length(panel.norms[v])
         for r in range(count):

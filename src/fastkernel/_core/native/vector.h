@@ -23,6 +23,14 @@ static inline vec if_greater(vec a, vec b, vec x, vec y) {
     return (vec)((mask & (vec_bits)x) | (~mask & (vec_bits)y));
 }
 
+/* a b + c. Left to itself, a compiler fuses some such sums and not others, and then a row's
+   score would depend on which loop it went through. */
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+static inline double fused(double a, double b, double c) { return __builtin_fma(a, b, c); }
+#else
+static inline double fused(double a, double b, double c) { return a * b + c; }
+#endif
+
 /* Moves the low bits of each lane into its exponent field. */
 static inline vec to_exponent(vec x) { return (vec)((vec_bits)x << (SINGLE ? 23 : 52)); }
 
@@ -52,6 +60,15 @@ static inline vec vmax(vec a, vec b) {
                   : (vec)FK_X86(max, pd)((vec_pd)a, (vec_pd)b);
 }
 
+#if defined(__FMA__)
+static inline vec vfused(vec a, vec b, vec c) {
+    return SINGLE ? (vec)FK_X86(fmadd, ps)((vec_ps)a, (vec_ps)b, (vec_ps)c)
+                  : (vec)FK_X86(fmadd, pd)((vec_pd)a, (vec_pd)b, (vec_pd)c);
+}
+#else
+static inline vec vfused(vec a, vec b, vec c) { return a * b + c; }
+#endif
+
 /* Subnormal results cost a hundred cycles each, and narrow kernels produce many. */
 static inline unsigned flush_subnormals(void) {
     unsigned mode = _mm_getcsr();
@@ -61,6 +78,7 @@ static inline unsigned flush_subnormals(void) {
 static inline void restore_subnormals(unsigned mode) { _mm_setcsr(mode); }
 #else
 static inline vec vmax(vec a, vec b) { return if_greater(a, b, a, b); }
+static inline vec vfused(vec a, vec b, vec c) { return a * b + c; }
 static inline unsigned flush_subnormals(void) { return 0; }
 static inline void restore_subnormals(unsigned mode) { (void)mode; }
 #endif

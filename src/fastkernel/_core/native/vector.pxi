@@ -14,6 +14,8 @@ cdef extern from "vector.h" nogil:
     vec to_exponent(vec x)
     vec vmax(vec a, vec b)
     real vsum(vec x)
+    vec vfused(vec a, vec b, vec c)
+    double fused(double a, double b, double c)
     void prefetch(const void* address)
     unsigned flush_subnormals()
     void restore_subnormals(unsigned mode)

@@ -1,0 +1,122 @@
+"""What `serving.load` returns: an estimator's predictions, without scikit-learn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core import Array
+from ..kernels._data import as_matrix, is_plain
+from ._features import precision_of
+from ._linear import linear_labels, outlier_labels, rest_decision
+from ._one_against_one import OneAgainstOne
+from ._probabilities import rest_probabilities
+
+Scores = Callable[[Any, int | None], Array]  # from checked rows and n_jobs
+
+
+@dataclass(repr=False, eq=False)
+class Predictor:
+    """It has the prediction methods of the estimator that was saved, with the same results."""
+
+    name: str
+    n_features_in_: int
+    feature_names_in_: Array | None
+    n_jobs: int | None
+
+    def __repr__(self) -> str:
+        return f"<{self.name} predictor, for {self.n_features_in_} features>"
+
+    def _checked(self, X: Any) -> Any:
+        if not is_plain(X):
+            names, given = self.feature_names_in_, list(getattr(X, "columns", ()))
+            named = names is not None and any(isinstance(name, str) for name in given)
+            if named and given != (expected := np.asarray(names).tolist()):
+                raise ValueError(f"X must have the columns {expected}, in that order; got {given}")
+            X = as_matrix(X)
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(f"X has {X.shape[1]} features, but {self.n_features_in_} are expected")
+        return X
+
+
+@dataclass(repr=False, eq=False)
+class Classifier(Predictor):
+    classes_: Array
+
+    def predict_proba(self, X: Any) -> Array:
+        raise NotImplementedError
+
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+
+@dataclass(repr=False, eq=False)
+class PairwiseClassifier(Classifier):
+    model: OneAgainstOne
+    shape: str
+    break_ties: bool
+
+    def predict(self, X: Any) -> Array:
+        return self.model.predict(self._checked(X), self.n_jobs, self.break_ties)
+
+    def decision_function(self, X: Any) -> Array:
+        return self.model.decision(self._checked(X), self.n_jobs, self.shape)
+
+    def predict_proba(self, X: Any) -> Array:
+        if self.model.sigmoids is None:
+            raise AttributeError(f"This {self.name} was fitted without probability=True")
+        return self.model.probabilities(self._checked(X), self.n_jobs)
+
+
+@dataclass(repr=False, eq=False)
+class RestClassifier(Classifier):
+    scores: Scores
+    loss: str | None
+
+    def predict(self, X: Any) -> Array:
+        return linear_labels(self.scores(self._checked(X), self.n_jobs), self.classes_)
+
+    def decision_function(self, X: Any) -> Array:
+        return rest_decision(self.scores(self._checked(X), self.n_jobs))
+
+    def predict_proba(self, X: Any) -> Array:
+        if self.loss not in ("log_loss", "modified_huber"):
+            raise AttributeError(f"This {self.name}'s loss gives no probabilities")
+        return rest_probabilities(self.scores(self._checked(X), self.n_jobs), self.loss)
+
+
+@dataclass(repr=False, eq=False)
+class Regressor(Predictor):
+    scores: Scores
+    flat: bool
+
+    def predict(self, X: Any) -> Array:
+        scores = self.scores(self._checked(X), self.n_jobs)
+        return scores[:, 0] if self.flat else scores
+
+
+@dataclass(repr=False, eq=False)
+class OutlierDetector(Predictor):
+    scores: Scores
+    offset_: Array
+
+    def decision_function(self, X: Any) -> Array:
+        return self.scores(self._checked(X), self.n_jobs)[:, 0]
+
+    def score_samples(self, X: Any) -> Array:
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> Array:
+        return outlier_labels(self.decision_function(X))
+
+
+@dataclass(repr=False, eq=False)
+class Transformer(Predictor):
+    features: Scores
+    keeps_float32: bool = True
+
+    def transform(self, X: Any) -> Array:
+        features = self.features(X := self._checked(X), self.n_jobs)
+        return features.astype(precision_of(X), copy=False) if self.keeps_float32 else features
