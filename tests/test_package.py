@@ -79,6 +79,20 @@ def test_usable_cores(monkeypatch, files, cores):
     assert threads.usable_cores() == cores
 
 
+def test_repeated_stalls_keep_brief_calls_on_one_thread(monkeypatch):
+    now = 100.0
+    monkeypatch.setattr(threads, "perf_counter", lambda: now)
+    monkeypatch.setattr(threads, "crowding", threads.Crowding())
+    for saved in [-1, 0.005] * 20:
+        threads.crowding.note(saved)
+    assert threads.threads_for(1e8, 4) == 4
+    for _ in range(4):
+        threads.crowding.note(-0.003)
+    assert (threads.threads_for(1e8, 4), threads.threads_for(1e11, 4)) == (1, 4)
+    now += 1
+    assert threads.threads_for(1e8, 4) == 4
+
+
 def test_pickles_move_between_backends(monkeypatch):
     X, y = blobs(n_classes=3)
     model = fastkernel.SVC().fit(X, y)

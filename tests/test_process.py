@@ -94,7 +94,7 @@ def test_the_process_is_left_as_it_was():
         import os, warnings, numpy as np, sklearn.svm, sklearn.cluster, threadpoolctl
 
         def state():
-            pools = {(pool["filepath"], pool["num_threads"]) for pool in threadpoolctl.threadpool_info()}
+            pools = {(p["filepath"], p["num_threads"]) for p in threadpoolctl.threadpool_info()}
             subnormal = np.float64(1e-308) / 100
             return pools, (dict(os.environ), np.geterr(), subnormal, np.random.get_state()[2])
 
@@ -144,7 +144,7 @@ def test_a_thousand_fits_leak_nothing():
         from tests.helpers import blobs
 
         X, y = blobs(150, 3, n_features=30)
-        models = [fk.SVC(probability=True), fk.NuSVR(), fk.KernelRidge(kernel="rbf"), fk.KernelLMS()]
+        models = [fk.SVC(probability=True), fk.NuSVR(), fk.KernelRidge(), fk.KernelLMS()]
         for count in (100, 1000):
             for k in range(count):
                 model = models[k % 4].fit(X, y)

@@ -5,11 +5,16 @@ import os
 from functools import cache
 from numbers import Integral
 from pathlib import Path
+from time import perf_counter
 
 from . import backend
 
 # Multiply-adds below which a call ends sooner than a sleeping thread wakes.
 SERIAL_WORK = 2_000_000
+CROWDED_WORK = 4e9  # and below which it ends within a few of the scheduler's time slices
+# Seconds. One stall is not enough, since any machine has them.
+LONGEST_STALL, TOLERATED_STALLS = 0.004, 0.007
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 1.6
 
 
 def _read(path: str) -> str:
@@ -74,6 +79,33 @@ def thread_count(n_jobs: int | None = None) -> int:
     return max(1, min(backend.active.openmp_threads(), limit) + 1 + int(n_jobs or -1))
 
 
+class Crowding:
+    """Keeps brief calls on one thread for a while, when other processes take the cores.
+
+    A parallel region ends only once all its threads have run, so each can cost a time slice.
+    Threads never change a result, and so a race on this account costs at most time.
+    """
+
+    def __init__(self) -> None:
+        self.debt = self.pause = self.until = 0.0
+
+    def note(self, saved: float | None) -> None:
+        """The seconds that threads saved in a call, which are negative if they cost time."""
+        if saved is None or (saved >= 0 and not self.debt):
+            return
+        self.debt = max(self.debt + min(-saved, LONGEST_STALL), 0)
+        if self.debt > TOLERATED_STALLS:
+            now = perf_counter()
+            again = now < self.until + FIRST_PAUSE
+            self.pause = min(4 * self.pause, LONGEST_PAUSE) if again else FIRST_PAUSE
+            self.debt, self.until = TOLERATED_STALLS / 2, now + self.pause
+
+
+crowding = Crowding()
+
+
 def threads_for(work: float, threads: int) -> int:
     """One thread or all: libgomp ends and restarts workers when a team's size changes."""
-    return threads if work > SERIAL_WORK else 1
+    return (
+        threads if work > (CROWDED_WORK if perf_counter() < crowding.until else SERIAL_WORK) else 1
+    )

@@ -1,9 +1,11 @@
 """Spectral clustering."""
 
+import math
 import warnings
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import vstack
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.cluster import k_means
 from sklearn.exceptions import ConvergenceWarning
@@ -16,7 +18,7 @@ from .._core import Array, thread_count
 from .._progress import progress_bar
 from .._validation import all_or_nothing, check_features
 from ..kernels._builtin import NAMES
-from ..kernels._data import check_finite, is_sparse
+from ..kernels._data import check_finite, chunks, is_sparse
 from ..kernels._gram import is_function
 from ..kernels._operator import Operator
 from ..kernels._supplied import count
@@ -25,6 +27,7 @@ from ..solvers.graph import graph_embedding, kernel_embedding
 from ._labels import by_pivoted_rows, by_rotation
 
 TOL = 1e-8
+QUERY_WORK = 4 * 10**9  # multiply-adds
 NEIGHBOURS = {"nearest_neighbors": "minkowski", "precomputed_nearest_neighbors": "precomputed"}
 
 
@@ -116,7 +119,9 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
             search = NearestNeighbors(
                 n_neighbors=self.n_neighbors, metric=NEIGHBOURS[self.affinity], n_jobs=self.n_jobs
             )
-            graph = search.fit(X).kneighbors_graph(X)
+            search.fit(X)  # its queries cannot be interrupted, so each is kept brief
+            parts = chunks(count(X), math.prod(X.shape), max(QUERY_WORK, 256 * math.prod(X.shape)))
+            graph = vstack([search.kneighbors_graph(X[part]) for part in parts], "csr")
             return (graph + graph.T) / 2
         if self.affinity == "precomputed":
             check_finite(values := X.data if is_sparse(X) else X, "X")

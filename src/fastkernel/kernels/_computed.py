@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._core import Array, Function, Metric, Rows, Source, Step, Weights, engine, threads_for
+from .._core.threads import crowding
 from ._data import MAX_NORM, Matrix, as_rows, check_rows, chunks, prefers_sparse, to_matrix
 from ._operator import Operator
 from ._rounding import Bounds, bounds
@@ -186,7 +187,7 @@ class ComputedOperator(Operator):
     def fill(self, rows: Array, columns: Array, out: Array) -> None:
         mirror = rows is columns and self.left is self.right and self.cost > MIRROR_COST
         threads = self._threads(rows, columns)
-        engine(self.dtype).block(self.source(), rows, columns, out, mirror, threads)
+        crowding.note(engine(self.dtype).block(self.source(), rows, columns, out, mirror, threads))
         self._defined(out)
 
     def diagonal(self, rows: Array) -> Array:
@@ -197,7 +198,9 @@ class ComputedOperator(Operator):
     def matmat(self, rows: Array, weights: Weights, columns: Array) -> Array:
         out = np.empty((len(columns), weights.n_outputs))
         threads = self._threads(rows, columns)
-        engine(self.dtype).matvec(self.source(), rows, weights, columns, out, threads)
+        crowding.note(
+            engine(self.dtype).matvec(self.source(), rows, weights, columns, out, threads)
+        )
         return self._defined(out)
 
     def hollow_product(self, rows: Array, weights: Array) -> Array:
@@ -205,7 +208,7 @@ class ComputedOperator(Operator):
             return super().hollow_product(rows, weights)
         out, weights = np.zeros(weights.shape), np.ascontiguousarray(weights)
         threads = self._threads(rows, rows)
-        engine(self.dtype).hollow_product(self.source(), rows, weights, out, threads)
+        crowding.note(engine(self.dtype).hollow_product(self.source(), rows, weights, out, threads))
         return self._defined(out)
 
 

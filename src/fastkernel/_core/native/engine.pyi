@@ -13,8 +13,11 @@ from ..structures import Array, Rows, Source, Weights
 class Engine(Protocol):
     def block(
         self, source: Source, rows: Array, columns: Array, out: Array, mirror: bool, threads: int
-    ) -> None:
-        """out = K[rows, columns]. With `mirror` it is symmetric, so compute only half."""
+    ) -> float | None:
+        """out = K[rows, columns]. With `mirror` it is symmetric, so compute only half.
+
+        This and the next two return the seconds that threads saved, if they use any.
+        """
 
     def matvec(
         self,
@@ -24,12 +27,12 @@ class Engine(Protocol):
         columns: Array,
         out: Array,
         threads: int,
-    ) -> None:
+    ) -> float | None:
         """out = K[rows, columns]ᵀ weights in float64, without storing K."""
 
     def hollow_product(
         self, source: Source, rows: Array, weights: Array, out: Array, threads: int
-    ) -> None:
+    ) -> float | None:
         """out += K[rows, rows] weights in float64, for a symmetric K whose diagonal counts as 0."""
 
     def diagonal(self, source: Source, rows: Array, out: Array) -> None:

@@ -37,6 +37,8 @@ cdef struct Panel:
     vec norms[PANEL_VECTORS]
     vec from_zero[N_METRICS][PANEL_VECTORS]  # sparse: distances from a row of zeros
     bint knows_from_zero[N_METRICS]
+    index_t tasks  # that its thread has done, and their time
+    double seconds
     char padding[CACHE_LINE]  # threads write to neighbouring panels
 
 

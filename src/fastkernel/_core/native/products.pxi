@@ -3,6 +3,8 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY
+from openmp cimport omp_get_wtime
 
 cdef enum:
     VALUE_COST = 24  # a scalar function and a store, in multiply-adds
@@ -53,22 +55,36 @@ cdef int view_weights(Job* job, weights) except -1:
     return 0
 
 
-cdef int run(
+cdef inline void timed(
+    Task work, const Job* job, index_t task, Panel* panel, int thread
+) noexcept nogil:
+    cdef double started = omp_get_wtime()
+    cdef unsigned mode = flush_subnormals()
+    work(job, task, panel, thread)
+    restore_subnormals(mode)
+    panel.seconds += omp_get_wtime() - started
+    panel.tasks += 1
+
+
+cdef double run(
     Task work, const Job* job, index_t n_tasks, double values_per_task, int threads
-) except -1:
+) except? -1:
+    """Returns about how many seconds longer one thread would have taken."""
     cdef Scratch scratch = Scratch()
     cdef Panel* panels = scratch.panels(&job.source, job.panel_rows // LANES, threads)
     cdef double cost = values_per_task * job.source.n_steps * (job.source.left.longest + VALUE_COST)
     cdef index_t at_once = threads * <index_t>(1 + SLICE_WORK / (cost + 1)), first, last, task
-    cdef unsigned mode
+    cdef double started = omp_get_wtime(), pace = INFINITY
+    cdef int thread
     for first in range(0, n_tasks, at_once):
         last = min(first + at_once, n_tasks)
         for task in prange(first, last, nogil=True, num_threads=threads, schedule="dynamic"):
-            mode = flush_subnormals()
-            work(job, task, panels + threadid(), threadid())
-            restore_subnormals(mode)
+            timed(work, job, task, panels + threadid(), threadid())
         PyErr_CheckSignals()
-    return 0
+    for thread in range(threads):  # the quickest was the least interrupted
+        if panels[thread].tasks:
+            pace = min(pace, panels[thread].seconds / panels[thread].tasks)
+    return pace * n_tasks - (omp_get_wtime() - started) if threads > 1 and n_tasks else 0
 
 
 cdef void store(
@@ -143,7 +159,7 @@ def block(
 ):
     cdef Job job = start_job(source, rows, columns)
     if job.n_rows == 0 or job.n_columns == 0:
-        return
+        return 0
     job.block, job.stride, job.straight, job.mirror = &out[0, 0], out.shape[1], True, mirror
     if job.n_rows * 4 < min(job.n_columns, 16 * job.source.left.longest):
         # Few long rows: packing them, and not the many columns, repays storing the transpose.
@@ -163,7 +179,7 @@ def block(
         <index_t>(SLICE_WORK / 16)
         // (job.row_span * job.panel_rows * (job.source.left.longest + VALUE_COST)),
     ))
-    run(
+    return run(
         block_task, &job, n_spans * ceil_div(job.n_columns, job.column_span),
         job.row_span * job.column_span, threads,
     )
@@ -237,7 +253,7 @@ def matvec(
     view_weights(&job, weights)
     job.result = &out[0, 0]
     job.sums = <double*>scratch.take(threads * job.n_outputs * PANEL_ROWS * sizeof(double))
-    run(
+    return run(
         matvec_task, &job, ceil_div(job.n_columns, job.panel_rows), job.n_rows * job.panel_rows,
         threads,
     )

@@ -61,10 +61,13 @@ cdef void meet_panel(
 
 
 cdef void meeting_task(const Job* job, index_t task, Panel* panel, int thread) noexcept nogil:
-    cdef index_t n_blocks = ceil_div(job.n_rows, job.row_span), top = task * job.row_span
-    cdef index_t left = (job.round + n_blocks - task) % n_blocks * job.row_span
+    """Blocks meet in the round whose number is the sum of theirs, modulo their count."""
+    cdef index_t n_blocks = ceil_div(job.n_rows, job.row_span)
+    cdef index_t one = ((job.round + 1) // 2 + task) % n_blocks
+    cdef index_t other = (job.round // 2 + n_blocks - task) % n_blocks
+    cdef index_t top = min(one, other) * job.row_span, left = max(one, other) * job.row_span
     cdef index_t right = min(left + job.row_span, job.n_rows)
-    while top <= left < right:
+    while left < right:
         pack(panel, &job.source.right, job.rows + left, min(job.panel_rows, right - left))
         meet_panel(job, top, left, panel, thread)
         unpack(panel, &job.source.right)
@@ -81,7 +84,10 @@ def hollow_product(
     job.weights, job.result, job.n_outputs = &weights[0, 0], &out[0, 0], out.shape[1]
     job.sums = <double*>scratch.take(threads * job.n_outputs * PANEL_ROWS * sizeof(double))
     job.panel_weights = <real*>scratch.take(threads * job.n_outputs * PANEL_ROWS * sizeof(real))
-    cdef index_t n_blocks = ceil_div(job.n_rows, job.row_span)
+    cdef index_t n_blocks = ceil_div(job.n_rows, job.row_span), n_pairs
+    cdef double saved = 0
     for number in range(n_blocks):
         job.round = number
-        run(meeting_task, &job, n_blocks, job.row_span * job.row_span / 2.0, threads)
+        n_pairs = (n_blocks + 2 - number % 2) // 2
+        saved += run(meeting_task, &job, n_pairs, job.row_span * job.row_span, threads)
+    return saved
