@@ -71,6 +71,15 @@ def assert_optimal(model, X, y, kernel, sample_weight=1.0):
     return found
 
 
+def assert_same_form(found, expected, *tolerances, **options):
+    """Close, and of the same shape and type."""
+    assert (np.shape(found), np.result_type(found)) == (
+        np.shape(expected),
+        np.result_type(expected),
+    )
+    np.testing.assert_allclose(found, expected, *tolerances, **options)
+
+
 def assert_same_bits(one, other):
     for name in ("support_", "dual_coef_", "intercept_", "kkt_gap_", "n_iter_"):
         first, second = getattr(one, name), getattr(other, name)

@@ -142,8 +142,9 @@ def test_fewer_columns_and_indices_from_zero(zero_based, run):
     fk.save(model := fk.SVR(gamma=0.3, tol=1e-9).fit(X, curve(X)), "python.fkm")
     run("train -s 3 -g 0.3 -e 1e-9 data"), run("train -s 3 -g 0.3 -e 1e-9 data m.fkm")
     for name in ("python.fkm", "data.model", "m.fkm"):
-        run(f"predict fewer {name} out")
+        run(f"predict {'--zero-based' * zero_based} fewer {name} out")
         assert_allclose(np.loadtxt("out"), model.predict(X * [1, 1, 0, 0]), atol=1e-7)
+    assert not zero_based or "pass --zero-based" in run("predict fewer python.fkm out", status=1)
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,7 @@ def test_invalid_numbers_and_progress(estimator, capsys):
 
 
 @pytest.mark.native
+@pytest.mark.resources
 @pytest.mark.parametrize(
     "estimator",
     [*LINEAR, fk.LinearSVC("l1"), *ONLINE[:2], fk.KernelPerceptron(max_iter=1, budget=20)],

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fastkernel import SVC, LinearSVC, LinearSVR
 from fastkernel.kernels import Linear
 
-from .helpers import assert_optimal, blobs, counts
+from .helpers import assert_optimal, assert_same_form, blobs, counts
 from .reference import certify
 
 FORMS = [{"loss": "hinge"}, {"loss": "squared_hinge"}, {"penalty": "l1"}]
@@ -56,7 +56,7 @@ def test_matches_liblinear(form, data, intercept):
     params = form | intercept | {"C": 0.7, "class_weight": {1: 2.0}}
     ours = LinearSVC(tol=1e-9, **params).fit(X, y)
     theirs = svm.LinearSVC(tol=1e-9, max_iter=10**6, **params).fit(X, y)
-    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3, strict=True)
+    assert_same_form(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
     assert_array_equal(ours.predict(X), theirs.predict(X))
 
 
@@ -66,8 +66,8 @@ def test_regression_matches_liblinear(loss):
     y = X @ [1, -2, 0, 0.5] + 3 + np.sin(np.arange(200))
     params = {"loss": loss, "epsilon": 0.3, "intercept_scaling": 1.0, "tol": 1e-10}
     ours, theirs = LinearSVR(**params).fit(X, y), svm.LinearSVR(max_iter=10**6, **params).fit(X, y)
-    assert_allclose(ours.coef_, theirs.coef_, atol=1e-4, strict=True)
-    assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-4, strict=True)
+    assert_same_form(ours.coef_, theirs.coef_, atol=1e-4)
+    assert_same_form(ours.intercept_, theirs.intercept_, atol=1e-4)
 
 
 @pytest.mark.parametrize("dual", [True, False])

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import fastkernel as fk
 from benchmarks.datasets import find
 
-from .helpers import blobs, curve, quick_rbf
+from .helpers import OFFSET, blobs, curve, quick_rbf
 from .reference import dense
 
 KINDS = ["SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR"]
@@ -47,7 +47,7 @@ def test_from_sklearn(kind, n_classes, kernel, tmp_path):
         if hasattr(theirs, method):  # LIBSVM couples probabilities only to 0.005
             found, expected = (getattr(model, method)(new) for model in (ours, theirs))
             assert_allclose(found, expected, atol=6e-3 if method == "predict_proba" else 1e-9)
-    for name in ("support_", "n_support_", "dual_coef_", "intercept_", "n_iter_", "coef_"):
+    for name in ("support_", "dual_coef_", "intercept_", "n_iter_", "coef_", "classes_"):
         if hasattr(theirs, name):
             assert_allclose(dense(getattr(ours, name)), dense(getattr(theirs, name)), atol=1e-12)
 
@@ -126,6 +126,25 @@ def test_real_files(name, data, right):
     X, y = load_svmlight_file(find(f"formats/{name}{data}"))
     assert np.count_nonzero(model.predict(X) == y) == right
     assert_array_equal(model.classes_[(model.decision_function(X) > 0) * 1], model.predict(X))
+
+
+@pytest.mark.parametrize("kind", ["SVC", "SVR"])
+def test_a_linear_model_far_from_the_origin(kind, tmp_path):
+    X, y = blobs(n_classes=3)
+    model = getattr(fk, kind)(kernel="linear").fit(X + OFFSET, y)
+    fk.write_libsvm(model, tmp_path / "model.gz")
+    again = fk.read_libsvm(tmp_path / "model.gz")
+    assert_allclose(again.predict(X + OFFSET), model.predict(X + OFFSET), atol=1e-5)
+
+
+def test_indices_from_zero_and_a_score_of_zero(tmp_path):
+    X, y = blobs()
+    model = fk.SVC().fit(X * [0, 1, 1, 1], y)
+    fk.write_libsvm(model, tmp_path / "model", zero_based=True)
+    again = fk.read_libsvm(tmp_path / "model", zero_based=True)
+    assert_array_equal(again.decision_function(X), model.decision_function(X))
+    theirs = svm.OneClassSVM().fit(same := np.ones((10, 2)))
+    assert_array_equal(fk.from_sklearn(theirs).predict(same), theirs.predict(same))
 
 
 def test_what_libsvm_cannot_hold(tmp_path):

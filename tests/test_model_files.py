@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import issparse
@@ -18,6 +19,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import fastkernel as fk
+from fastkernel._core import Function, Metric
 from fastkernel._core import backend as backends
 from fastkernel.serving.files._schema import SCHEMAS
 
@@ -55,9 +57,11 @@ def test_a_round_trip_gives_the_same_bits(name, tmp_path):
     for key, value in vars(model).items():
         if not key.startswith("_"):
             assert_equal(getattr(loaded, key), value, key)
-    for method in filter(lambda method: hasattr(model, method), METHODS):
+    for method in [*METHODS, "predict_log_proba"] if name != "SpectralClustering" else []:
         predictor = pickle.loads(pickle.dumps(fk.serving.load(path)))
-        assert_equal(getattr(predictor, method)(X), getattr(model, method)(X), method)
+        assert hasattr(predictor, method) == hasattr(model, method)
+        if hasattr(model, method):
+            assert_equal(getattr(predictor, method)(X), getattr(model, method)(X), method)
     np.testing.assert_equal(outputs(name, loaded), outputs(name, model))
 
 
@@ -88,6 +92,19 @@ def test_files_and_pickles_move_between_backends(name, tmp_path, monkeypatch):
         for key, values in outputs(name, moved).items():
             check = assert_array_equal if values.dtype.kind != "f" else assert_allclose
             check(values, expected[key], **{"atol": 1e-8} if check is assert_allclose else {})
+
+
+def test_the_codes_in_files_never_change():
+    assert [code.name for code in (*sorted(Function)[:7], *sorted(Metric)[:6])] == [
+        *("ADD", "MULTIPLY", "SCALE", "POWER", "TANH", "EXP", "MATERN"),
+        *("DOT", "COSINE", "EXPANDED_SQUARED", "SQUARED", "ABSOLUTE", "CHI_SQUARED"),
+    ]
+
+
+def test_unusual_parameters(tmp_path):
+    model = fk.KernelRidge(pd.Series([1.0]), kernel="poly", coef0=True, degree=np.int8(2))
+    fk.save(model.fit(DENSE, CLASSES), tmp_path / "model.fkm")
+    assert_array_equal(fk.load(tmp_path / "model.fkm").predict(DENSE), model.predict(DENSE))
 
 
 def test_what_cannot_be_saved_leaves_no_file(tmp_path):
@@ -154,6 +171,8 @@ def as_npy(array):
 def test_faults_are_named(load, tmp_path):
     good, path = members_of("SVR"), tmp_path / "model.fkm"
     text = good["model.json"].decode()
+    own = (crowded := json.loads(text))["model"]["object"][2]
+    own["extra"] = [own["_model"]] * 100
     huge = {"descr": "<f8", "fortran_order": False, "shape": (10**9, 10**9)}
     np.lib.format.write_array_header_1_0(header := io.BytesIO(), huge)
     for changes, cause in [
@@ -161,6 +180,8 @@ def test_faults_are_named(load, tmp_path):
         ({"model.json": text.replace('"SVR"', '"system"')}, "system, which is not part"),
         ({"model.json": text.replace('"Matern"', '"gram"')}, "gram, which is not part"),
         ({"model.json": text.replace('"n_features_in_": 3', '"n_features_in_": 9')}, "not fit"),
+        ({"model.json": json.dumps(crowded)}, "more matrices than any model"),
+        ({f"{own['dual_coef_']['array']}.npy": as_npy(-fitted("SVR").dual_coef_)}, "dual_coef_"),
         ({"model.json": "{}"}, "not a fastkernel model"),
         ({"0.npy": header.getvalue()}, r"claims the shape \(1000000000,"),
         ({"0.npy": as_npy(np.array([print]))}, "type object"),

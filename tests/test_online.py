@@ -16,7 +16,7 @@ from fastkernel import KernelPerceptron, Perceptron, SGDClassifier, rbf_kernel
 from fastkernel.kernels import RBF, Polynomial, Sigmoid
 from fastkernel.linear._sgd import LOSSES
 
-from .helpers import blobs, counts
+from .helpers import assert_same_form, blobs, counts
 from .reference import naive_gram
 
 
@@ -59,12 +59,12 @@ def test_sgd_takes_scikit_learns_steps(params, n_classes):
     X, y = mixed(90, n_classes)
     weights, params = (
         1 + np.arange(90) % 3 / 2,
-        params | {"shuffle": False, "tol": None, "max_iter": 3},
+        {"eta0": 0.01} | params | {"shuffle": False, "tol": None, "max_iter": 3},
     )
     ours = SGDClassifier(**params).fit(X, y, sample_weight=weights)
     theirs = linear_model.SGDClassifier(**params).fit(X, y, sample_weight=weights)
-    assert_allclose(ours.coef_, theirs.coef_, 1e-6, 1e-9, strict=True)
-    assert_allclose(ours.intercept_, theirs.intercept_, 1e-6, 1e-9, strict=True)
+    assert_same_form(ours.coef_, theirs.coef_, 1e-6, 1e-9)
+    assert_same_form(ours.intercept_, theirs.intercept_, 1e-6, 1e-9)
     assert hasattr(ours, "predict_proba") == hasattr(theirs, "predict_proba")
     if hasattr(ours, "predict_proba"):
         assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)

@@ -86,7 +86,7 @@ def test_repeated_stalls_keep_brief_calls_on_one_thread(monkeypatch):
     for saved in [-1, 0.005] * 20:
         threads.crowding.note(saved)
     assert threads.threads_for(1e8, 4) == 4
-    for _ in range(4):
+    for _ in range(5):
         threads.crowding.note(-0.003)
     assert (threads.threads_for(1e8, 4), threads.threads_for(1e11, 4)) == (1, 4)
     now += 1

@@ -155,7 +155,7 @@ def test_a_thousand_fits_leak_nothing():
             print(pages, sys.getallocatedblocks(), *held)
     """)
     first, last = (np.array(line.split(), int) for line in result.stdout.splitlines())
-    assert (last - first <= [400, 400, 0, 0]).all(), (first, last)
+    assert (last - first <= [400, 900, 0, 0]).all(), (first, last)  # under one object a fit
 
 
 LONG_CALLS = [

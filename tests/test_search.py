@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit
@@ -50,6 +51,7 @@ def test_large_problems(n_features):
     assert_like_grid_search(X, curve(X), epsilons=[0.2], cv=3)
 
 
+@pytest.mark.skipif(sklearn.__version__.startswith("1.6."), reason="it does not weigh the scores")
 @pytest.mark.parametrize("class_weight", [None, "balanced", {"b": 3}])
 def test_many_classes_with_weights(class_weight):
     X, y = blobs(150, 4, 1.5)

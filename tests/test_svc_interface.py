@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 
 from fastkernel import SVC, rbf_kernel
 
-from .helpers import blobs, counts
+from .helpers import assert_same_form, blobs, counts
 from .reference import dense
 
 
@@ -41,7 +41,7 @@ def test_attributes_and_scores_match_scikit_learn(params, n_classes, container):
     for name in names + ["coef_"] * hasattr(theirs, "coef_"):
         mine, other = getattr(ours, name), getattr(theirs, name)
         assert type(mine) is type(other)
-        assert_allclose(dense(mine), dense(other), atol=2e-4, err_msg=name, strict=True)
+        assert_same_form(dense(mine), dense(other), atol=2e-4, err_msg=name)
     assert hasattr(ours, "coef_") == hasattr(theirs, "coef_")
     assert ours.n_iter_.shape == ours.kkt_gap_.shape == ours.margin_.shape == theirs.n_iter_.shape
     new = container(blobs(200, n_classes, 1.0, seed=1)[0])

@@ -19,7 +19,15 @@ from sklearn.preprocessing import StandardScaler
 from fastkernel import SVC, SVR, NuSVC, NuSVR, OneClassSVM, rbf_kernel
 from fastkernel.kernels import RBF, Linear
 
-from .helpers import KERNELS, assert_optimal, assert_same_bits, blobs, curve, quick_rbf
+from .helpers import (
+    KERNELS,
+    assert_optimal,
+    assert_same_bits,
+    assert_same_form,
+    blobs,
+    curve,
+    quick_rbf,
+)
 
 FAMILY = [NuSVC(nu=0.4), SVR(), NuSVR(nu=0.3), OneClassSVM(nu=0.2)]
 each_machine = pytest.mark.parametrize("machine", FAMILY, ids=lambda model: type(model).__name__)
@@ -77,7 +85,7 @@ def test_agrees_with_libsvm(machine, kernel):
     params = {key: ours.get_params()[key] for key in ("kernel", "gamma", "coef0", "tol")}
     params |= {"nu": ours.nu} if hasattr(ours, "nu") else {}
     theirs = getattr(svm, type(ours).__name__)(**params).fit(X + 1, y, weights)
-    assert_allclose(scores(ours, X), scores(theirs, X), 1e-4, 2e-3, strict=True)
+    assert_same_form(scores(ours, X), scores(theirs, X), 1e-4, 2e-3)
     for name in ("support_", "n_support_", "dual_coef_", "intercept_", "n_iter_"):
         assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name))
 

@@ -1,4 +1,7 @@
-"""A kernel as the engines see it: a postfix program, held as a float64 array of steps."""
+"""A kernel as the engines see it: a postfix program, held as a float64 array of steps.
+
+Model files hold these codes, so they never change.
+"""
 
 from enum import IntEnum
 from typing import NamedTuple

@@ -91,14 +91,12 @@ class Crowding:
 
     def note(self, saved: float | None) -> None:
         """The seconds that threads saved in a call, which are negative if they cost time."""
-        if saved is None or (saved >= 0 and not self.debt):
-            return
-        self.debt = max(self.debt + min(-saved, LONGEST_STALL), 0)
+        self.debt = max(self.debt + min(-(saved or 0), LONGEST_STALL), -TOLERATED_STALLS)
         if self.debt > TOLERATED_STALLS:
             now = perf_counter()
             again = now < self.until + FIRST_PAUSE
             self.pause = min(4 * self.pause, LONGEST_PAUSE) if again else FIRST_PAUSE
-            self.debt, self.until = TOLERATED_STALLS / 2, now + self.pause
+            self.debt, self.until = 0, now + self.pause
 
 
 crowding = Crowding()

@@ -75,6 +75,10 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         "model", nargs="?", help="LIBSVM text, unless it ends in .fkm (default: data's name.model)"
     )
     predict = _command(commands, "predict", "Predict with a model, as svm-predict does.", PREDICT)
+    predict.add_argument(
+        "--zero-based", action="store_true",
+        help="for a .fkm model from Python: its first column is index 0 of the data, not index 1",
+    )  # fmt: skip
     predict.add_argument("model", help="LIBSVM text, unless it ends in .fkm")
     predict.add_argument("output", help="gets a line for each row")
     return parser.parse_args(_joined(arguments))

@@ -10,12 +10,11 @@ from sklearn.base import is_classifier, is_regressor
 
 from .._core import Array
 from ..io import load, read_libsvm
-from ..io._svmlight import read_data, with_width
+from ..io._svmlight import read_data, with_width, write_lines
 from ..kernels._computed import ComputedOperator, bind_steps
 from ..kernels._data import to_matrix
 from ..serving import Expansion
 from ..serving._linear import outlier_labels
-from ..serving.files import replacing
 from ..svm._base import SupportVectorMachine
 from ._shared import check_output, is_fkm, regression_scores
 
@@ -35,7 +34,7 @@ def _load(path: str) -> Any:
     return model
 
 
-def _aligned(model: Any, X: Any, path: str) -> tuple[Expansion, Any]:
+def _aligned(model: Any, X: Any, path: str, zero_based: bool) -> tuple[Expansion, Any]:
     """Both with the same columns. A feature that either lacks is 0 there, as in LIBSVM."""
     expansion, width = model._expansion, model.n_features_in_
     if not isinstance(basis := expansion.basis, ComputedOperator):
@@ -43,7 +42,11 @@ def _aligned(model: Any, X: Any, path: str) -> tuple[Expansion, Any]:
             raise ValueError(f"{path} needs a precomputed kernel value for each training row")
         return expansion, with_width(X[:, 1 : width + 1], width)
     has_zero = X.indices.min(initial=1) == 0
-    if getattr(model, "first_index_", not has_zero):
+    if has_zero and not (zero_based or hasattr(model, "first_index_")):
+        raise ValueError(
+            f"{path} uses index 0. If that is the model's first column, pass --zero-based."
+        )
+    if getattr(model, "first_index_", not zero_based):
         X = hstack([with_width(X[:, 1:], width), X[:, :1]], "csr") if has_zero else X[:, 1:]
     X = with_width(X, width)
     if X.shape[1] > width:
@@ -58,7 +61,7 @@ def _inlier_probabilities(scores: Array, marks: Array) -> Array:
 
 def _predict(model: Any, X: Any, options: Namespace) -> tuple[Array, str, Array | None]:
     """The predictions, and the heading and values of the probabilities if there are any."""
-    expansion, X = _aligned(model, X, options.data)
+    expansion, X = _aligned(model, X, options.data, options.zero_based)
     if is_classifier(model):
         voter = replace(model._model, expansion=expansion, by_probability=False)
         labels = np.array(model.classes_.tolist(), float)
@@ -93,8 +96,7 @@ def run(options: Namespace) -> None:
     if chances is not None:
         rows = (" ".join(f"{p:g}" for p in row) for row in chances.tolist())
         lines = [heading, *(f"{label} {row}" for label, row in zip(lines, rows, strict=True))]
-    with replacing(options.output) as file:
-        file.write("".join(line + "\n" for line in lines).encode())
+    write_lines(options.output, lines)
     if is_regressor(model):
         notes += [LAPLACE.format(model.noise_scale_)] if options.probability else []
         scores = regression_scores(predicted, y)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core import Array
+from ..io._dual import Dual
 from ..io._libsvm import in_libsvm_order
 from ..serving._one_against_one import reordered_pairs
 
@@ -13,7 +14,7 @@ AT_BOUND = 1 - 1e-9
 
 
 def summary(model: Any, X: Any, y: Array) -> list[str]:
-    dual, name, lines = in_libsvm_order(model), type(model).__name__, []
+    dual, name, lines = in_libsvm_order(model, Dual.of(model)), type(model).__name__, []
     if model.kernel == "precomputed":  # the model does not keep the values that margin_ needs
         weights = model._expansion.weights.as_matrix()
         model._squared_norms = (weights * (X[np.ix_(*[model.support_] * 2)] @ weights)).sum(axis=0)

@@ -124,6 +124,7 @@ class Dual:
         model.n_iter_, model.fit_status_ = 0 if dual.labels is None else np.zeros(k, np.int32), 0
         if name == "OneClassSVM":
             model.offset_ = -model.intercept_
+            expansion.intercept = np.nextafter(dual.intercept, -np.inf)  # there, 0 is an outlier
         elif dual.labels is None:
             model.epsilon_ = float(parameters.get("epsilon", np.nan))
         return model

@@ -51,6 +51,8 @@ def _revived(value: Any) -> Any:
     kind = _their_class(value.name) if value.attributes is None else getattr(fastkernel, value.name)
     if kind is None:
         raise ValueError(f"it holds a {value.name}, which is not part of the format")
+    if unknown := value.parameters.keys() - inspect.signature(kind).parameters.keys():
+        raise ValueError(f"{value.name} has no parameter {min(unknown)}. A newer release may have")
     revived, attributes = kind(**_each(_revived, value.parameters)), value.attributes or {}
     for name in attributes:
         if name in vars(revived) or hasattr(kind, name):

@@ -24,6 +24,8 @@ def _parameters(model: Any, kind: Any) -> dict[str, Any]:
 
 
 def _kernel_svm(model: Any, name: str) -> Any:
+    if "SVC" in name and len(model.n_support_) != len(model.classes_):
+        raise ValueError("A class of this model had no weight, which garbles it. Fit it again.")
     dual, parameters = Dual.of(model), _parameters(model, getattr(svm, name))
     if callable(model.kernel):
         raise ValueError(

@@ -1,7 +1,8 @@
 """LIBSVM's model files."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from dataclasses import replace
+from itertools import chain, pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from .._validation import MAX_CLASSES
 from ..kernels._computed import ComputedOperator
 from ..kernels._supplied import StoredColumns
 from ..serving import Sigmoids
-from ..serving.files import FilePath, replacing
-from ._dual import Dual
-from ._svmlight import parse_rows, reading, with_width
+from ..serving.files import FilePath
+from ._dual import Dual, dense
+from ._svmlight import parse_rows, reading, with_width, write_lines
 
 # In the order of svm-train's -s and -t.
 TYPES = {
@@ -36,6 +37,7 @@ KERNELS = {
 }
 KEYS = "svm_type kernel_type degree gamma coef0 nr_class total_sv rho label probA probB nr_sv"
 N_MARKS = 10
+CANCELLED = 1e10  # terms this large leave a score with an error of a millionth
 
 
 class Header:
@@ -84,7 +86,9 @@ def _read_vectors(lines: Iterator[tuple[int, str]], n: int, height: int) -> tupl
     for number, line in lines:
         if words := line.split(maxsplit=height):
             if not line.endswith("\n") or len(words) < height:
-                raise ValueError(f"it is cut off in line {number}, which has no end")
+                raise ValueError(
+                    f"it seems cut off in line {number}. If not, end that line with a newline"
+                )
             coef.append(_numbers(words[:height], f"line {number}"))
             rest.append((number, "0 " + "".join(words[height:])))
     if len(coef) != n:
@@ -109,7 +113,7 @@ def _read_dual(header: Header, lines: Iterator[tuple[int, str]], classifies: boo
     return dual
 
 
-def _read(file: IO[str], n_features: int | None) -> Any:
+def _read(file: IO[str], n_features: int | None, zero_based: bool) -> Any:
     header = Header(lines := enumerate(file, 1))
     name, kernel = TYPES[header.choice("svm_type", TYPES)], header.choice("kernel_type", KERNELS)
     parameters: dict[str, Any] = {key: float(header.numbers(key, 1)[0]) for key in KERNELS[kernel]}
@@ -127,7 +131,7 @@ def _read(file: IO[str], n_features: int | None) -> Any:
         dual.vectors, dual.support = None, serials.astype(np.intp) - 1
         width = int(serials.max(initial=1))
     else:
-        first = int(dual.vectors.indices.min(initial=1))
+        first = int(dual.vectors.indices.min(initial=not zero_based))
         dual.vectors = with_width(dual.vectors[:, first:], n_features or 1)
         width = dual.vectors.shape[1]
     if width > (n_features or width):
@@ -142,17 +146,18 @@ def _read(file: IO[str], n_features: int | None) -> Any:
     return model
 
 
-def read_libsvm(path: FilePath, n_features: int | None = None) -> Any:
+def read_libsvm(path: FilePath, n_features: int | None = None, *, zero_based: bool = False) -> Any:
     """The estimator in a LIBSVM model file, which predicts as `svm-predict` does.
 
     The file does not say how many features the data has, so pass `n_features` if the last of them
     may be zero in every support vector. For a precomputed kernel, it is the training rows.
+    The first column is index 1, unless `zero_based` is set or a vector uses index 0.
     """
     check_number(
         "n_features", n_features, at_least=1, at_most=2**31 - 1, integer=True, optional=True
     )
     with reading(path) as file:
-        return _read(file, n_features)
+        return _read(file, n_features, zero_based)
 
 
 def _kernel_lines(basis: Any) -> dict[str, Any]:
@@ -170,8 +175,21 @@ def _kernel_lines(basis: Any) -> dict[str, Any]:
     raise ValueError(f"LIBSVM has only these kernels: {', '.join(KERNELS)}. Use fastkernel.save.")
 
 
-def in_libsvm_order(model: Any) -> Dual:
+def _without_cancellation(model: Any) -> Dual:
+    """Far from the origin, the sum over a linear model's vectors cancels, so each w stands in."""
     dual = Dual.of(model)
+    if _kernel_lines(model._expansion.basis)["kernel_type"] != "linear" or not len(dual.support):
+        return dual
+    if np.abs(dual.coef).sum() * abs(dual.vectors).max() ** 2 < CANCELLED:
+        return dual
+    w, k = model._sign * dense(model.coef_), len(dual.coef) + 1
+    first, second = np.triu_indices(k, 1)
+    coef = 1.0 * (np.arange(k - 1)[:, None] == second - 1)
+    counts = np.bincount(first, minlength=len(dual.counts))
+    return replace(dual, vectors=w, support=np.arange(len(w)), coef=coef, counts=counts)
+
+
+def in_libsvm_order(model: Any, dual: Dual) -> Dual:
     if dual.labels is None:
         return dual
     dual.sigmoids = model._model.sigmoids
@@ -200,8 +218,11 @@ def _vector_lines(dual: Dual, first: int) -> Iterator[str]:
         yield (" ".join(map(repr, coef)) + " " + "".join(entries[start:end])).replace(".0 ", " ")
 
 
-def write_libsvm(model: Any, path: FilePath) -> None:
-    """Write a fitted kernel SVM as a LIBSVM model file. Classes must be whole numbers."""
+def write_libsvm(model: Any, path: FilePath, *, zero_based: bool = False) -> None:
+    """Write a fitted kernel SVM as a LIBSVM model file. Classes must be whole numbers.
+
+    The first column is index 1, unless `zero_based` is set or the model came from such a file.
+    """
     model = getattr(model, "best_estimator_", model)
     kinds = [kind for kind, name in TYPES.items() if isinstance(model, getattr(svm, name))]
     if not kinds:
@@ -210,7 +231,7 @@ def write_libsvm(model: Any, path: FilePath) -> None:
         )
     check_is_fitted(model)
     header = {"svm_type": kinds[0], **_kernel_lines(model._expansion.basis)}
-    dual = in_libsvm_order(model)
+    dual = in_libsvm_order(model, _without_cancellation(model))
     header |= {
         "nr_class": len(dual.coef) + 1,
         "total_sv": len(dual.support),
@@ -228,6 +249,5 @@ def write_libsvm(model: Any, path: FilePath) -> None:
         "nr_sv": None if dual.labels is None else dual.counts,
     }
     lines = [f"{key} {_text(value)}" for key, value in header.items() if value is not None]
-    with replacing(path) as file:
-        for part in (lines, ["SV"], _vector_lines(dual, getattr(model, "first_index_", 1))):
-            file.writelines(f"{line}\n".encode() for line in part)
+    first = 0 if zero_based else getattr(model, "first_index_", 1)
+    write_lines(path, chain(lines, ["SV"], _vector_lines(dual, first)))

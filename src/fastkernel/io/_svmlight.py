@@ -7,7 +7,7 @@ import lzma
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import IO, Any
 
 import numpy as np
@@ -15,16 +15,26 @@ from scipy.sparse import csr_array
 from sklearn.datasets import load_svmlight_file
 
 from .._core import Array
-from ..serving.files import FilePath
+from ..serving.files import FilePath, replacing
 
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def _opener(path: FilePath) -> Any:
+    return OPENERS.get(os.path.splitext(path)[1].lower())
+
+
+def write_lines(path: FilePath, lines: Iterable[str]) -> None:
+    """Compressed, if the name says so."""
+    opener = _opener(path)
+    with replacing(path) as raw, opener(raw, "wb") if opener else nullcontext(raw) as file:
+        file.writelines(f"{line}\n".encode() for line in lines)
 
 
 @contextmanager
 def reading(path: FilePath) -> Iterator[IO[str]]:
     """The file's text. A fault in it becomes a ValueError that names the file."""
-    opener = OPENERS.get(os.path.splitext(path)[1].lower(), open)
-    with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+    with (_opener(path) or open)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
         try:
             yield file
         except (ValueError, EOFError, OSError, zlib.error, lzma.LZMAError) as error:

@@ -18,9 +18,7 @@ HARMLESS = 1e-4  # of the system's smallest eigenvalue
 def _can_whiten_last(centres: Landmarks, weight: float, alpha: float) -> bool:
     """Summing raw kernel values halves the work, but whitening the sum magnifies its rounding."""
     root, size = centres.root, len(centres.root)
-    smallest = (
-        lapack.dtrcon(root.T, uplo="L")[0] * np.abs(root).sum(axis=1).max()
-    ) ** 2 * size**0.5
+    smallest = lapack.dpocon(root.T, 1.0, uplo="L")[0]  # at most the centres' least eigenvalue
     typical = np.mean(
         centres.operator.block(centres.rows[:: size // 64 + 1].copy(), centres.rows) ** 2
     )

@@ -44,12 +44,20 @@ class Predictor:
 class Classifier(Predictor):
     classes_: Array
 
-    def predict_proba(self, X: Any) -> Array:
+    def _calibration(self) -> Scores | None:
         raise NotImplementedError
 
-    def predict_log_proba(self, X: Any) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+    @property
+    def predict_proba(self) -> Callable[[Any], Array]:
+        """Absent, as on the estimator, if the model has no probabilities."""
+        if (probabilities := self._calibration()) is None:
+            raise AttributeError(f"This {self.name} was not fitted to give probabilities")
+        return lambda X: probabilities(self._checked(X), self.n_jobs)
+
+    @property
+    def predict_log_proba(self) -> Callable[[Any], Array]:
+        probabilities = self.predict_proba
+        return np.errstate(divide="ignore")(lambda X: np.log(probabilities(X)))
 
 
 @dataclass(repr=False, eq=False)
@@ -64,10 +72,8 @@ class PairwiseClassifier(Classifier):
     def decision_function(self, X: Any) -> Array:
         return self.model.decision(self._checked(X), self.n_jobs, self.shape)
 
-    def predict_proba(self, X: Any) -> Array:
-        if self.model.sigmoids is None:
-            raise AttributeError(f"This {self.name} was fitted without probability=True")
-        return self.model.probabilities(self._checked(X), self.n_jobs)
+    def _calibration(self) -> Scores | None:
+        return self.model.probabilities if self.model.sigmoids else None
 
 
 @dataclass(repr=False, eq=False)
@@ -81,10 +87,10 @@ class RestClassifier(Classifier):
     def decision_function(self, X: Any) -> Array:
         return rest_decision(self.scores(self._checked(X), self.n_jobs))
 
-    def predict_proba(self, X: Any) -> Array:
-        if self.loss not in ("log_loss", "modified_huber"):
-            raise AttributeError(f"This {self.name}'s loss gives no probabilities")
-        return rest_probabilities(self.scores(self._checked(X), self.n_jobs), self.loss)
+    def _calibration(self) -> Scores | None:
+        if (loss := self.loss) not in ("log_loss", "modified_huber"):
+            return None
+        return lambda X, n_jobs: rest_probabilities(self.scores(X, n_jobs), str(loss))
 
 
 @dataclass(repr=False, eq=False)

@@ -21,7 +21,9 @@ class Sigmoids:
     def probabilities(self, scores: Array, n_jobs: int | None = 1) -> Array:
         out = np.empty((len(scores), math.isqrt(2 * len(self.slopes)) + 1))
         threads = threads_for(scores.size * ODDS_COST, thread_count(n_jobs)) if len(out) > 9 else 1
-        engine().couple(scores * self.slopes + self.offsets, SMALLEST, out, threads)
+        engine().couple(
+            np.multiply(scores, self.slopes, order="C") + self.offsets, SMALLEST, out, threads
+        )
         return out
 
 

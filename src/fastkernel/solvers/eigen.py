@@ -44,7 +44,7 @@ def dense_eigenpairs(
     """`null_value` is the eigenvalue that the direction which is projected out gets."""
     n, most = len(matrix), 4 * k > len(matrix)
     matrix.require_memory(3 if most else 1 + 3 * k / n, "An eigendecomposition", advice)
-    choice = {"driver": "evd"} if most else {"subset_by_index": (n - k, n - 1)}
+    choice = {"driver": "evd" if n > 1 else "ev"} if most else {"subset_by_index": (n - k, n - 1)}
     values, vectors = eigh(
         matrix.dense(null_value=null_value), overwrite_a=True, check_finite=False, **choice
     )
@@ -54,12 +54,17 @@ def dense_eigenpairs(
     return Eigenpairs(values[: -k - 1 : -1], vectors[:, : -k - 1 : -1])
 
 
+def _small_eigh(matrix: Array, driver: str = "ev") -> tuple[Array, Array]:
+    """The default driver does not wake BLAS's threads."""
+    return eigh(matrix, driver=driver) if matrix.size else (np.zeros(0), matrix)
+
+
 def _orthonormal(matrix: Matrix, block: Array, basis: Array) -> Array:
     """Orthonormal rows that span what the block's rows add to those of the basis."""
     for _ in range(2):
         block = block / np.maximum(_lengths(block), 1e-300)[:, None]
         block -= matrix.mix(matrix.dots(block, basis), basis)
-        sizes, axes = eigh(matrix.dots(block, block), check_finite=False, driver="ev")
+        sizes, axes = _small_eigh(matrix.dots(block, block))
         kept = sizes > 1e-13 * sizes.max(initial=1e-10)
         block = matrix.mix((axes[:, kept] / np.sqrt(sizes[kept])).T, block)
     return block
@@ -79,7 +84,7 @@ class Approximation:
             return rank >= 2 * width and factor_cost(matrix, rank) > matrix.product_cost(width)
 
         self.matrix, factor = matrix, low_rank(matrix, len(matrix) // 2, rng, enough)
-        values, axes = eigh(product(factor.values, factor.values.T), check_finite=False)
+        values, axes = _small_eigh(product(factor.values, factor.values.T), "evr")
         kept = np.flatnonzero(values > 1e-12 * values.max(initial=0))[::-1]
         self.values, self.error = values[kept], factor.error
         self.vectors = product((axes[:, kept] / np.sqrt(self.values)).T, factor.values)
@@ -120,7 +125,7 @@ def top_eigenpairs(
         new = slice(size, size := size + len(block))
         if len(block):
             basis[new], images[new] = block, matrix.times(block.T).T
-        values, mixtures = eigh(matrix.dots(basis[:size], images[:size]), driver="ev")
+        values, mixtures = _small_eigh(matrix.dots(basis[:size], images[:size]))
         scale, values, mixtures = np.abs(values).max(), values[::-1][:width], mixtures.T[::-1]
         vectors, residuals = (matrix.mix(mixtures[:width], part[:size]) for part in (basis, images))
         residuals -= values[:, None] * vectors

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import blas, solve_triangular
 
 from .._core import Array, engine
 from ..kernels._operator import Operator
-from .dense import subtract_product, whiten
+from .dense import factorise, solve_factored, subtract_product, whiten
 from .pivoting import OVERSHOOT
 
 Progress = Callable[[float, float], None] | None
@@ -52,20 +52,19 @@ class LeastSquares:
     """Ridge regression on each row's projection onto the centres that were there when it came.
 
     With rootᵀ root for the centres' kernel matrix, a row's features are f = root⁻ᵀ k(centres, x).
-    `triangle` is the R of the QR decomposition of all rows [f, y], under √alpha I.
+    The lower triangle of `moments` is the sum over all rows of [f, y] times its transpose.
     """
 
     alpha: float
     root: Array = field(default_factory=lambda: np.zeros((0, 0)))
-    triangle: Array = field(default_factory=lambda: np.zeros((1, 1), order="F"))
+    moments: Array = field(default_factory=lambda: np.zeros((1, 1)))
 
     def coefficients(self) -> Array:
-        if not len(self.root):
-            return np.zeros(0)
-        self.triangle[-1, -1] = 1  # the size of the residual, on which nothing depends
-        last = np.append(np.zeros(len(self.root)), -1)
-        weights = solve_triangular(self.triangle, last, check_finite=False)[:-1]
-        return solve_triangular(self.root, weights, check_finite=False)
+        """NaN if alpha is lost in rounding."""
+        lower, targets = self.moments[:-1, :-1].copy("F"), self.moments[-1:, :-1].T
+        if not (len(lower) and factorise(lower, self.alpha)):
+            return np.full(len(lower), np.nan)
+        return solve_triangular(self.root, solve_factored(lower, targets)[:, 0], check_finite=False)
 
     def learn(
         self,
@@ -77,7 +76,7 @@ class LeastSquares:
     ) -> Array:
         """Returns the centres."""
         old, alpha = len(self.root), self.alpha
-        centres, self.triangle = np.arange(old), self.triangle.copy("F")
+        centres, self.moments = np.arange(old), self.moments.copy("F")
         for first in range(0, len(targets), RLS_BLOCK):
             part = targets[first : first + RLS_BLOCK]
             rows = np.arange(len(part)) + old + first
@@ -95,8 +94,7 @@ class LeastSquares:
                 self._grow(block[:-1, admitted])
                 block[:, admitted] /= np.sqrt(1 - moved[admitted] / alpha)
                 centres = np.append(centres, rows[admitted])
-            width = min(32, *block.shape)
-            lapack.dtpqrt(0, width, self.triangle, block.T, overwrite_a=True, overwrite_b=True)
+            blas.dsyrk(1, block.T, 1, self.moments, trans=True, lower=True, overwrite_c=True)
             if progress:
                 progress(len(part), np.nan)
         return centres
@@ -105,10 +103,9 @@ class LeastSquares:
         old, size = len(self.root), len(columns)
         self.root = np.pad(self.root, (0, size - old))
         self.root[:, old:] = columns
-        triangle = np.zeros((size + 1, size + 1), order="F")
-        triangle[:old, :old], triangle[:old, -1] = self.triangle[:-1, :-1], self.triangle[:-1, -1]
-        triangle[range(old, size), range(old, size)] = self.alpha**0.5
-        self.triangle = triangle
+        moments = np.zeros((size + 1, size + 1), order="F")
+        moments[:old, :old], moments[-1, :old] = self.moments[:-1, :-1], self.moments[-1, :-1]
+        self.moments = moments
 
 
 def _admit(

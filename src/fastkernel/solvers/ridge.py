@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
 from .._core import Array
 from .conjugate import Solution, conjugate_gradients, digits_gained, largest_share
 from .dense import factorise, product, solve_factored
+from .eigen import dense_eigenpairs
 from .matrix import Matrix
 from .preconditioning import (
     SINGLE_EPSILON,
@@ -54,7 +54,7 @@ def directly(matrix: Matrix, alpha: float, targets: Array, advice: str = ADVICE)
     del lower
     job = "The kernel matrix plus alpha is not positive definite, and its eigendecomposition"
     matrix.require_memory(3, job, "Raise alpha, or use a positive definite kernel.")
-    values, vectors = eigh(matrix.dense(), overwrite_a=True, check_finite=False, driver="evd")
+    values, vectors, *_ = dense_eigenpairs(matrix, len(matrix))
     values += alpha
     values[np.abs(values) <= rounding] = np.inf
     return judged(product(vectors, product(vectors.T, targets) / values[:, None]), False)

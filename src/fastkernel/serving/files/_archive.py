@@ -26,8 +26,9 @@ LONGEST_AXIS = 2**31 - 1
 @contextmanager
 def replacing(path: FilePath) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is whole and on disk, or else never."""
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
-        with open(path, "wb") as stream:
+    descriptor = {"/dev/stdout": 1, "/dev/stderr": 2}.get(os.fspath(path))  # it may lead to a log
+    if descriptor or (os.path.exists(path) and not os.path.isfile(path)):  # a pipe or a device
+        with open(descriptor or path, "wb", closefd=not descriptor) as stream:
             yield stream
         return
     target = os.path.realpath(path)

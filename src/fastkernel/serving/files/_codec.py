@@ -3,6 +3,7 @@
 import math
 import os
 import zipfile
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from ... import __version__
 from ..._core import Array
 from ...kernels._data import MAX_FEATURES, is_sparse
 from ._archive import KINDS, Archive, FilePath, write_archive
-from ._records import build, require, require_runs, take_apart
+from ._records import OPERATORS, build, require, require_runs, take_apart
 from ._schema import Saved, check
 
 FORMAT, VERSION = "fastkernel model", 1
+MOST_MATRICES = 12
 
 
 class Encoder:
@@ -60,9 +62,11 @@ class Encoder:
             rows.sum_duplicates()
             tag = "csr_matrix" if type(value).__name__.endswith("matrix") else "csr_array"
             return {tag: each([rows.data, rows.indices, rows.indptr, int(rows.shape[1])])}
+        if hasattr(value, "to_numpy"):  # a Series, as a parameter
+            return self.encode(value.to_numpy(), name)
         raise ValueError(
-            f"A model file cannot hold {name}={value!r}, because it holds no code. Use pickle or "
-            "joblib for this model."
+            f"A model file cannot hold {name}={value!r:.80}, only plain data. If prediction does "
+            "not need it, reset it with set_params; otherwise use pickle or joblib."
         )
 
 
@@ -77,9 +81,20 @@ def _sparse(tag: str, values: Array, indices: Array, starts: Array, width: int) 
     return matrix
 
 
-def _decode(value: Any, archive: Archive) -> Any:
+class Source:
+    """A document's arrays. Many references to one of them must not make many copies."""
+
+    def __init__(self, array: Callable[[int], Array]) -> None:
+        self.array, self.matrices = array, 0
+
+    def count_matrix(self) -> None:
+        self.matrices += 1
+        require(self.matrices <= MOST_MATRICES, "it holds more matrices than any model does")
+
+
+def _decode(value: Any, source: Source) -> Any:
     def each(items: list[Any]) -> list[Any]:
-        return [_decode(item, archive) for item in items]
+        return [_decode(item, source) for item in items]
 
     def named(values: dict[str, Any]) -> dict[str, Any]:
         return dict(zip(values, each([*values.values()]), strict=True))
@@ -90,9 +105,9 @@ def _decode(value: Any, archive: Archive) -> Any:
         case None | int() | float() | str():
             return value
         case {"array": int(number)}:
-            return archive.array(number)
+            return source.array(number)
         case {"scalar": int(number)}:
-            return archive.array(number).reshape(())[()]
+            return source.array(number).reshape(())[()]
         case {"objects": list(items)}:
             return np.fromiter(each(items), object, len(items))
         case {"float": str(text)}:
@@ -104,11 +119,14 @@ def _decode(value: Any, archive: Archive) -> Any:
         case {"random_state": ["MT19937", keys, int(place), int(cached), float(normal)]}:
             require(0 <= place <= 624, "a random state is out of range")
             generator = np.random.RandomState()
-            generator.set_state(("MT19937", _decode(keys, archive), place, cached, normal))
+            generator.set_state(("MT19937", _decode(keys, source), place, cached, normal))
             return generator
         case {"csr_array": list(parts)} | {"csr_matrix": list(parts)}:
+            source.count_matrix()
             return _sparse("csr_array" if "csr_array" in value else "csr_matrix", *each(parts))
         case {"record": [str(name), dict(parts)]}:
+            if name in OPERATORS:
+                source.count_matrix()
             return build(name, named(parts))
         case {"object": [str(name), dict(parameters), None]}:
             return Saved(name, named(parameters), None)
@@ -122,7 +140,7 @@ def write(path: FilePath, model: Saved) -> None:
     encoder = Encoder()
     document = {"format": FORMAT, "version": VERSION, "written_by": __version__}
     document["model"] = encoder.encode(model, "model")
-    check(model.name, model.attributes or {})  # so that what is saved can be loaded
+    _decode(document["model"], Source(encoder.arrays.__getitem__))  # what is saved must load
     write_archive(path, document, encoder.arrays)
 
 
@@ -131,7 +149,7 @@ def _read(archive: Archive) -> Saved:
         case {"format": str(name), "version": int(version), "model": model} if name == FORMAT:
             newer = f"its format is version {version}, and fastkernel {__version__} reads up to "
             require(1 <= version <= VERSION, f"{newer}{VERSION}. Upgrade fastkernel")
-            model = _decode(model, archive)
+            model = _decode(model, Source(archive.array))
             require(isinstance(model, Saved) and model.attributes, "it holds no estimator")
             return model
     raise ValueError("it is not a fastkernel model")

@@ -58,7 +58,7 @@ def require_runs(starts: Array, places: Array, size: int, width: int, name: str)
 
 def _check_step(step: Step) -> None:
     function, metric, a, b, c = Function(step.function), Metric(step.metric), *step[2:]
-    sound = all(type(x) is not bool and math.isfinite(x) for x in (a, b, c))
+    sound = all(map(math.isfinite, (a, b, c)))
     if function >= Function.EXP:
         sound &= metric >= Metric.SQUARED and (a <= 0 if function == Function.EXP else a >= 0)
     sound &= metric != Metric.EXPANDED_SQUARED and 0 <= c <= 1e9
@@ -88,6 +88,7 @@ def _check_classifier(model: OneAgainstOne) -> None:
     require(isinstance(model.classes, np.ndarray) and model.classes.ndim == 1, "no classes")
     k, pairs = len(model.classes), len(model.expansion.intercept)
     require(0 < pairs == k * (k - 1) // 2, f"there are {pairs} pairs for {k} classes")
+    require(len(set(model.classes.tolist())) == k, "a class is repeated")
     require(model.sigmoids is not None or not model.by_probability, "probabilities are missing")
     for part in (model.sigmoids.slopes, model.sigmoids.offsets) if model.sigmoids else ():
         _require_array(part, np.float64, 1, "a sigmoid")
@@ -124,7 +125,8 @@ def _kernel_rows(steps: list[Step], rows: Any) -> Operator:
     require(len(steps) <= MAX_STEPS and all(isinstance(s, Step) for s in steps), "no kernel steps")
     depths = np.cumsum([0] + [(-1, -1, 0, 1)[min(step.function, 3)] for step in steps])
     require(depths[-1] == 1 and depths[1:].min() > 0, "the kernel's steps do not make one kernel")
-    operator = bind_steps(steps, _checked_rows(rows))
+    require(_checked_rows(rows).dtype == np.float64, "the vectors are not float64")
+    operator = bind_steps(steps, rows)
     if operator.shape[0]:
         operator.check("a vector")
     return operator

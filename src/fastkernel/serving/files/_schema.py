@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.online import Field
+from ...kernels import Linear
 from ...kernels._data import is_sparse
 from ...kernels._operator import Operator
 from .._expansion import Expansion
@@ -37,6 +38,7 @@ SVM = {
     "dual_coef_": "matrix[h,s]",
     **_all("float[p]", "intercept_ kkt_gap_ duality_gap_ _squared_norms"),
     **_all("number", "fit_status_ _gamma"),
+    "first_index_": "number None",
 }
 SVC = SVM | {
     "classes_": "array[k]",
@@ -131,7 +133,7 @@ SCHEMAS: dict[str, dict[str, str]] = {
     | {
         "_state": "LeastSquares",
         "_state.root": "float[s,s]",
-        "_state.triangle": "float[s+1,s+1]",
+        "_state.moments": "float[s+1,s+1]",
     },
     "Nystroem": {
         "_basis": "Operator[s,d]",
@@ -179,6 +181,21 @@ def _agrees(axes: list[str], shape: tuple[int, ...], lengths: dict[str, int]) ->
     return len(axes) == len(shape)
 
 
+def _check_svm(own: dict[str, Any]) -> None:
+    """Its attributes and its `_model` each hold the solution, and they must agree."""
+    model, sign, support = own["_model"], 1, own["support_"]
+    if "classes_" in own:
+        require(np.array_equal(own["classes_"], model.classes), "its two lists of classes differ")
+        model, sign = model.expansion, -1 if len(model.classes) == 2 else 1
+    counted = own["n_support_"].min() >= 0 and own["n_support_"].sum() == len(support)
+    require(counted and support.min(initial=0) >= 0, "its support vectors are miscounted")
+    require(own.get("first_index_", 1) in (0, 1), "its first index is neither 0 nor 1")
+    if getattr(model.basis, "steps", None) != Linear().steps():  # which may hold w instead
+        coef = own["dual_coef_"].data if is_sparse(own["dual_coef_"]) else own["dual_coef_"]
+        public, private = (np.sort(x[x != 0]) for x in (sign * coef, model.weights.values))
+        require(np.array_equal(public, private), "its dual_coef_ is not what it predicts with")
+
+
 def check(name: str, attributes: dict[str, Any]) -> None:
     require(name in SCHEMAS, f"it holds a {name}, which is not part of the format")
     k = len(attributes["classes_"]) if "classes_" in SCHEMAS[name].keys() & attributes else 2
@@ -194,6 +211,12 @@ def check(name: str, attributes: dict[str, Any]) -> None:
         ):
             found = "missing" if "None" in kinds else f"{' '.join(map(str, [*kinds.items()][-1]))}"
             raise ValueError(f"{name}'s {path} is {found}, which does not fit the rest")
+    if "n_support_" in SCHEMAS[name]:
+        _check_svm(attributes)
+    if name == "GaussianProcessRegressor":
+        complete = attributes["kernel_"] == "precomputed" or attributes["_covariance"]
+        require(complete, "its covariance is missing")
+    require(not attributes.get("_flat") or lengths["t"] == 1, "it has several targets, not one")
     require(lengths.get("f", 0) == ("f" in lengths) * (lengths.get("t", 0) + 1) // 2, "no phases")
     for path in ("coef_", "intercept_", "normalization_", "frequencies_", "phases_", "L_"):
         values = attributes.get(path, 0)
