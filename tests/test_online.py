@@ -56,6 +56,8 @@ def textbook(K, signs, epochs, constant=1.0):
 )
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_sgd_takes_scikit_learns_steps(params, n_classes):
+    if params.get("learning_rate", "")[:2] == "pa":
+        pytest.importorskip("sklearn", "1.8")
     X, y = mixed(90, n_classes)
     weights, params = (
         1 + np.arange(90) % 3 / 2,

@@ -78,7 +78,10 @@ def test_every_kind_of_affinity():
 @pytest.mark.parametrize("sparse", [False, True])
 def test_disconnected_graphs(sparse, size):
     sizes = [size, size + 9, size - 5, 4]
-    A, parts = block_diag([*(np.ones((m, m)) for m in sizes), [[1]]], "csr"), np.arange(4)
+    A, parts = (
+        block_diag([*(csr_array(np.ones((m, m))) for m in sizes), [[1]]], "csr"),
+        np.arange(4),
+    )
     A, parts = A if sparse else A.toarray(), parts.repeat(sizes)
     labels = SpectralClustering(4, affinity="precomputed", random_state=0).fit_predict(A)
     assert adjusted_rand_score(parts, labels[:-1]) == 1

@@ -25,6 +25,15 @@ class Backend(NamedTuple):
     openmp_threads: Callable[[], int] | None = None
 
 
+workers_lost = False  # whether a parallel region would wait for threads that a fork left behind
+
+
+def _note_fork() -> None:
+    """libomp starts afresh in a child, unless this is switched off, which scikit-learn does."""
+    global workers_lost
+    workers_lost = os.environ.get("KMP_INIT_AT_FORK", "true").lower() not in ("true", "1")
+
+
 def load(choice: str) -> Backend:
     """The backend that one of CHOICES names. Raises ImportError if it cannot run here."""
     if choice not in CHOICES:
@@ -48,7 +57,9 @@ def load(choice: str) -> Backend:
         except ImportError as error:
             failure = error
             continue
-        if hasattr(os, "register_at_fork"):
+        if hasattr(os, "register_at_fork") and machine.has_llvm_runtime():
+            os.register_at_fork(after_in_child=_note_fork)
+        elif hasattr(os, "register_at_fork"):
             # libgomp hangs in a forked child whose parent thread still had workers.
             os.register_at_fork(before=machine.release_threads)
         return Backend("native", name, single, double, machine.openmp_threads)

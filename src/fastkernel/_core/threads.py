@@ -71,7 +71,7 @@ def thread_count(n_jobs: int | None = None) -> int:
     """Threads for an `n_jobs`: None and -1 mean all that are usable, -2 one fewer, and so on."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}")
-    if backend.active.openmp_threads is None or n_jobs == 1:
+    if backend.active.openmp_threads is None or n_jobs == 1 or backend.workers_lost:
         return 1
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), most_threads())

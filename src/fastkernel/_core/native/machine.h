@@ -1,3 +1,10 @@
+#include <omp.h>
+#if defined(KMP_VERSION_MAJOR)
+#define LLVM_RUNTIME 1
+#else
+#define LLVM_RUNTIME 0
+#endif
+
 /* The highest x86-64 level that both the processor and the operating system support. */
 #if defined(__x86_64__)
 #include <cpuid.h>

@@ -6,3 +6,6 @@ def openmp_threads() -> int:
 
 def release_threads() -> None:
     """End the calling thread's OpenMP workers. They restart when next needed."""
+
+def has_llvm_runtime() -> bool:
+    """Whether OpenMP is LLVM's libomp, and not GCC's libgomp."""

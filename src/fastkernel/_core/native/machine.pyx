@@ -2,6 +2,8 @@
 
 cdef extern from "machine.h":
     int x86_level()
+    enum:
+        LLVM_RUNTIME
 
 cdef extern from "omp.h":
     ctypedef int omp_pause_resource_t
@@ -21,3 +23,7 @@ def openmp_threads():
 
 def release_threads():
     omp_pause_resource_all(omp_pause_soft)
+
+
+def has_llvm_runtime():
+    return bool(LLVM_RUNTIME)
