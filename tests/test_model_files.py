@@ -196,6 +196,14 @@ def test_faults_are_named(load, tmp_path):
             load(path)
 
 
+def test_a_pending_sum_that_has_no_array_is_refused(tmp_path):
+    good = members_of("Perceptron")
+    table = np.load(io.BytesIO(good["0.npy"]))
+    table[0, -1] = 1
+    with pytest.raises(ValueError, match="middle of a step"):
+        fk.load(packed(good | {"0.npy": as_npy(table)}, tmp_path / "model.fkm"))
+
+
 def test_damaged_bytes_never_change_a_model(tmp_path):
     path, rng, refused = packed(members_of("SVC"), tmp_path / "model.fkm"), random.Random(0), 0
     good, expected = path.read_bytes(), fk.load(path).predict_proba(FRAME)

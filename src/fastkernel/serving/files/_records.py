@@ -10,6 +10,7 @@ import numpy as np
 
 from ... import kernels
 from ..._core import Array, Function, Metric, Step, Weights
+from ..._core.online import Field, Learners
 from ...kernels._computed import ComputedOperator, bind_steps
 from ...kernels._data import check_finite, is_sparse, to_matrix
 from ...kernels._operator import Operator
@@ -98,6 +99,12 @@ def _check_classifier(model: OneAgainstOne) -> None:
         require(np.array_equal(np.sort(model.order), np.arange(k)), "the classes' order is wrong")
 
 
+def _check_learners(learners: Learners) -> None:
+    _require_array(learners.weights, np.float64, 2, "the weights")
+    pending = learners.table[:, [Field.SCALE, Field.SCALE_SUM]] != [1, 0]
+    require(not pending.any(), "the learners were saved in the middle of a step")
+
+
 def is_covariance(value: Any) -> bool:
     return PLAIN.get(type(value).__name__) == "solvers.covariance"
 
@@ -165,6 +172,7 @@ CHECKS: dict[str, Callable[[Any], None]] = {
     "Step": _check_step,
     "Expansion": _check_expansion,
     "OneAgainstOne": _check_classifier,
+    "Learners": _check_learners,
 }
 
 
