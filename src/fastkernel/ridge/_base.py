@@ -95,17 +95,11 @@ class Ridge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         """For the linear kernel. β follows from the errors or, with no ridge, from Xᵀβ = w."""
         matrix, operator = data.matrix, cast("LinearOperator", data.matrix.operator)
         scores = (operator.matrix @ w)[matrix.rows]
-        self._keep(
-            data,
-            None,
-            w,
-            np.einsum("i,ij", matrix.null**2, scores) if matrix.null is not None else 0 * alphas,
-        )
+        shares = np.zeros(len(matrix)) if matrix.null is None else matrix.null**2
+        self._keep(data, None, w, np.einsum("i,ij", shares, scores))
         beta = (data.targets() - matrix.project(matrix.scale(scores))) / np.where(alphas, alphas, 1)
-        if not alphas.all():
-            beta[:, alphas == 0] = np.linalg.lstsq(
-                data.features().T, w[:, alphas == 0], rcond=None
-            )[0]
+        if (bare := alphas == 0).any():
+            beta[:, bare] = np.linalg.lstsq(data.features().T, w[:, bare], rcond=None)[0]
         self._publish(data, matrix.scale(beta) * data.sizes)
 
     def predict(self, X: Any) -> Array:

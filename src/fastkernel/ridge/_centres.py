@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack, lstsq
+from scipy.linalg import lstsq
 
 from .._core import Array
 from ..solvers.conjugate import Solution, largest_share
@@ -18,7 +18,10 @@ HARMLESS = 1e-4  # of the system's smallest eigenvalue
 def _can_whiten_last(centres: Landmarks, weight: float, alpha: float) -> bool:
     """Summing raw kernel values halves the work, but whitening the sum magnifies its rounding."""
     root, size = centres.root, len(centres.root)
-    smallest = lapack.dpocon(root.T, 1.0, uplo="L")[0]  # at most the centres' least eigenvalue
+    probe = np.random.default_rng(0).normal(size=(size, 1))
+    for _ in range(4):  # inverse iteration, for the centres' least eigenvalue
+        probe = solve_factored(root.T, probe / np.linalg.norm(probe))
+    smallest = 1 / np.linalg.norm(probe)
     typical = np.mean(
         centres.operator.block(centres.rows[:: size // 64 + 1].copy(), centres.rows) ** 2
     )

@@ -20,6 +20,7 @@ ROUGH_ROWS = 64
 # Rows that are scored one at a time: these, and as many as a batch's set-up would cost.
 FEW_ROWS, CALL_COST = 2, 1.2e6
 SCATTER_COST = 30  # of a weight, for one row
+THREADED_WORK = 2e7  # in a server threads have gone to sleep, and less than this ends sooner
 SUM_ROUNDINGS = 8  # epsilons that rounding the weights and adding a strip in float32 can cost
 
 
@@ -45,12 +46,17 @@ class Expansion:
         assert isinstance(self.basis, ComputedOperator)
         return self.basis.scorer(self.weights, self.intercept)
 
+    @property
+    def _work(self) -> float:
+        """Multiply-adds for each row of a batch."""
+        return self.basis.shape[0] * self.basis.cost + 2 * len(self.weights.values)
+
     @cached_property
     def _few(self) -> tuple[int, int]:
         """The most rows that are quicker one at a time, and their width."""
         if not isinstance(basis := self.basis, ComputedOperator):
             return 0, 0
-        work = basis.shape[0] * basis.cost + SCATTER_COST * len(self.weights.values)
+        work = self._work + SCATTER_COST * len(self.weights.values)
         return int(min(FEW_ROWS + CALL_COST // (work + 1), 256)), basis.left.n_features
 
     def __getstate__(self) -> dict[str, Any]:
@@ -70,10 +76,9 @@ class Expansion:
         """In float64, and the same for a row whatever the rows beside it."""
         if (out := self.quick_scores(X)) is not None:
             return out
-        out, basis = (
-            np.empty((count(X), len(self.intercept))),
-            self.basis.using(thread_count(n_jobs)),
-        )
+        out = np.empty((count(X), len(self.intercept)))
+        brief = len(out) * self._work < THREADED_WORK
+        basis = self.basis.using(1 if brief else thread_count(n_jobs))
         for part, batch in self.batches(X) if out.size else ():
             out[part] = self._apply(basis.against(batch, name))
         return out
