@@ -58,7 +58,6 @@ class ComputedOperator(Operator):
             for step in steps
         ]
         self.program = np.array(self.plan, np.float64)
-        self.fractional = any(step.function == Function.POWER and step.c % 1 for step in steps)
         stored = data.values.size / max(self.shape[0], 1)
         self.cost = len(self.metrics) * (
             FUNCTION_COST + stored * (SPARSE_ENTRY_COST if self.sparse else 1)
@@ -178,7 +177,8 @@ class ComputedOperator(Operator):
         return threads_for(len(rows) * len(columns) * self.cost, self.threads)
 
     def _defined(self, result: Array) -> Array:
-        if self.fractional and np.isnan(result).any():
+        fractional = any(step.c % 1 and step.function == Function.POWER for step in self.steps)
+        if fractional and np.isnan(result).any():
             raise ValueError(
                 "A fractional degree needs gamma x·y + coef0 >= 0 for every pair of rows"
             )
