@@ -13,7 +13,7 @@ from .._checks import check_flag, check_number, check_option, spare_memory, user
 from .._core import Array, Weights, thread_count
 from .._progress import progress_bar
 from .._validation import all_or_nothing, seed_of
-from ..kernels._data import as_matrix, is_sparse
+from ..kernels._data import as_matrix, dense
 from ..ridge import KernelRidge
 from ..serving import expansion_of
 from ..solvers.eigen import (
@@ -189,7 +189,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
     def _fit_inverse(self, kernel: Any, components: Array, X: Any) -> None:
         shared = {name: getattr(self, name) for name in ("cache_size", "verbose", "n_jobs")}
         self._inverse = KernelRidge(self.alpha, kernel=kernel, **shared)
-        self._inverse.fit(components, X.toarray() if is_sparse(X) else X)
+        self._inverse.fit(components, dense(X))
         self.X_transformed_fit_, self.dual_coef_ = components, self._inverse.dual_coef_
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:

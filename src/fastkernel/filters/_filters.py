@@ -16,7 +16,8 @@ from ..kernels._gram import KernelLike
 from ..kernels._operator import Operator
 from ..kernels._supplied import count, joined, take
 from ..serving import Expansion
-from ..solvers.filters import LeastSquares, Progress, least_mean_squares
+from ..solvers.filters import LeastSquares, least_mean_squares
+from ..solvers.limits import Progress
 
 
 class Filter(RegressorMixin, KernelEstimator):

@@ -10,16 +10,12 @@ from .._binding import pairwise_kernel
 from .._core import Array, Weights
 from ..kernels import Kernel
 from ..kernels._computed import bind_steps
-from ..kernels._data import as_matrix, is_sparse
+from ..kernels._data import as_matrix, dense, is_sparse
 from ..kernels._operator import Operator
-from ..kernels._supplied import CallableOperator, StoredColumns
+from ..kernels._supplied import StoredColumns
 from ..serving import Expansion, OneAgainstOne, Sigmoids
-from ..serving._one_against_one import reordered_pairs
+from ..serving._one_against_one import pair_numbers, reordered_pairs
 from ..svm._base import as_sparse
-
-
-def dense(matrix: Any) -> Array:
-    return matrix.toarray() if is_sparse(matrix) else np.asarray(matrix)
 
 
 @dataclass
@@ -79,9 +75,8 @@ class Dual:
         """A row for each vector and a column for each pair."""
         if len(self.intercept) == 1:
             return Weights(self.coef[0].copy())
-        (own, other), k = self._sides(), len(self.counts)
-        low, high, used = np.minimum(own, other).T, np.maximum(own, other).T, self.coef.T != 0
-        pairs = (low * (2 * k - low - 3) // 2 + high - 1)[used].astype(np.int32)
+        used = self.coef.T != 0
+        pairs = pair_numbers(*self._sides(), len(self.counts)).T[used].astype(np.int32)
         starts = np.append(0, used.sum(axis=1).cumsum()).astype(np.int64)
         return Weights(self.coef.T[used], pairs, starts, len(self.intercept))
 
@@ -92,8 +87,7 @@ class Dual:
         kernel = pairwise_kernel(
             model.kernel, rows, gamma=gamma, degree=model.degree, coef0=model.coef0
         )
-        if not isinstance(kernel, Kernel):
-            return CallableOperator(model.kernel, rows)
+        assert isinstance(kernel, Kernel)
         operator = bind_steps(kernel.steps(), rows)
         if len(self.support):
             operator.check("A support vector")

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .. import linear, svm
+from ..kernels._data import dense
 from ..serving import Sigmoids
 from ._dual import Dual
 
@@ -43,7 +44,7 @@ def _kernel_svm(model: Any, name: str) -> Any:
 
 def _linear_svm(model: Any, name: str) -> Any:
     ours = getattr(linear, name)(**_parameters(model, getattr(linear, name)))
-    coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
+    coef = dense(model.coef_)
     ours.coef_, rows = np.array(coef, float), len(np.atleast_2d(coef))
     ours.intercept_, ours.n_features_in_ = np.zeros(rows) + model.intercept_, model.n_features_in_
     ours.objective_, ours.duality_gap_ = np.full((2, rows), np.nan)

@@ -14,10 +14,11 @@ from .._checks import check_number
 from .._core import Array, Function, Metric
 from .._validation import MAX_CLASSES
 from ..kernels._computed import ComputedOperator
+from ..kernels._data import dense
 from ..kernels._supplied import StoredColumns
 from ..serving import Sigmoids
 from ..serving.files import FilePath
-from ._dual import Dual, dense
+from ._dual import Dual
 from ._svmlight import parse_rows, reading, with_width, write_lines
 
 # In the order of svm-train's -s and -t.

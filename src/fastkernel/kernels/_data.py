@@ -24,6 +24,10 @@ def is_sparse(X: Any) -> bool:
     return hasattr(X, "tocsr")  # importing SciPy to ask would slow every start
 
 
+def dense(X: Any) -> Array:
+    return X.toarray() if is_sparse(X) else np.asarray(X)
+
+
 def is_plain(X: Any) -> bool:
     """Whether X is a matrix that needs no conversion. Operators check its values."""
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
@@ -113,7 +117,7 @@ def as_rows(X: Matrix, dtype: DTypeLike, sparse: bool, centre: Array | None = No
                 np.ascontiguousarray(indptr, np.int64),
                 d,
             )
-        values = X.toarray() if is_sparse(X) else X
+        values = dense(X)
         if centre is not None:
             values = np.subtract(values, centre, out=np.empty(X.shape, dtype), casting="unsafe")
         values = np.require(values, dtype, ["C", "A"])

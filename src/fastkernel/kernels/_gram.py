@@ -10,7 +10,16 @@ from .._core import Array, Weights, thread_count
 from ._base import Kernel
 from ._builtin import NAMES, check_kernel, parameters_of
 from ._computed import ComputedOperator, within_single_range
-from ._data import Matrix, as_matrix, as_rows, check_finite, chunks, is_sparse, prefers_sparse
+from ._data import (
+    Matrix,
+    as_matrix,
+    as_rows,
+    check_finite,
+    chunks,
+    dense,
+    is_sparse,
+    prefers_sparse,
+)
 from ._operator import Operator
 from ._supplied import CallableOperator, StoredColumns, as_items, count, take
 
@@ -106,7 +115,7 @@ def gram(
     columns = rows if Y is X else np.arange(count(Y))
     if isinstance(kernel, str):
         StoredColumns(columns, count(Y)).against(X)  # checks the shape and the values
-        return np.asarray(X.toarray() if is_sparse(X) else X, np.result_type(X.dtype, np.float32))
+        return np.asarray(dense(X), np.result_type(X.dtype, np.float32))
     if not isinstance(kernel, Kernel):
         return CallableOperator(kernel, X, Y).block(rows, columns)
     single = X.dtype == Y.dtype == np.float32
@@ -127,7 +136,7 @@ def gram_matvec(
     """
     X, Y = _inputs(kernel, X, Y)
     kernel, threads = resolve(kernel, params, X), thread_count(n_jobs)
-    v = v.toarray() if is_sparse(v) else np.asarray(v)
+    v = dense(v)
     n = X.shape[1] if isinstance(kernel, str) else count(Y)
     if v.ndim not in (1, 2) or len(v) != n:
         raise ValueError(f"v must have shape ({n},) or ({n}, k), got {v.shape}")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._core import Array, engine, threads_for
-from ._data import as_matrix, check_finite, chunks, is_sparse
+from ._data import as_matrix, check_finite, chunks, dense, is_sparse
 from ._operator import BLOCK_SIDE, READ_COST, Operator
 
 # Relative to the largest value, and well above what computing a kernel in float32 leaves.
@@ -46,7 +46,7 @@ def _check_symmetric(matrix: Array, what: str) -> None:
 
 
 def _dense(values: Any) -> Array:
-    return np.require(values.toarray() if is_sparse(values) else values, np.float64, ["C", "A"])
+    return np.require(dense(values), np.float64, ["C", "A"])
 
 
 class StoredOperator(Operator):

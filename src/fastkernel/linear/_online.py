@@ -21,7 +21,14 @@ from .._validation import (
     one_against_rest,
     seed_of,
 )
-from ..kernels._data import Matrix, as_rows, check_finite, check_rows, is_sparse, prefers_sparse
+from ..kernels._data import (
+    Matrix,
+    as_rows,
+    check_finite,
+    check_rows,
+    dense,
+    prefers_sparse,
+)
 from ..solvers.sgd import History, Pass, Stopping, train
 from ._base import LinearClassifier
 
@@ -85,7 +92,7 @@ class OnlineClassifier(LinearClassifier):
         targets = {"coef_init": weights, "intercept_init": table[:, Field.INTERCEPT]}
         for (name, target), given in zip(targets.items(), (coef, intercept), strict=True):
             if given is not None:
-                given = np.asarray(given.toarray() if is_sparse(given) else given, float)
+                given = np.asarray(dense(given), float)
                 if given.squeeze().shape != target.squeeze().shape:
                     raise ValueError(
                         f"{name}, or the warm start, has shape {given.shape}, which does not "

@@ -10,7 +10,7 @@ from .._binding import KernelEstimator, check_input, kernel_of, operator_on, sco
 from .._checks import check_flag, check_memory
 from .._core import Array, Weights, thread_count
 from .._validation import check_sample_weight, check_targets
-from ..kernels._data import is_sparse
+from ..kernels._data import dense
 from ..kernels._linear import LinearOperator
 from ..kernels._supplied import count
 from ..serving import expansion_of
@@ -37,7 +37,7 @@ class Data(NamedTuple):
         check_memory(
             32.0 * math.prod(rows.shape), "A dense copy of X", "Use KernelRidge(alpha > 0)."
         )
-        return self.matrix.project(self.matrix.scale(rows.toarray() if is_sparse(rows) else rows))
+        return self.matrix.project(self.matrix.scale(dense(rows)))
 
 
 def check_alphas(name: str, alphas: Any, positive: bool) -> Array:

@@ -1,7 +1,5 @@
 """The Nyström form: (K_cn W K_nc + alpha K_cc) β = K_cn W y, in one pass over the rows."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.linalg import lstsq
 
@@ -9,6 +7,7 @@ from .._core import Array
 from ..solvers.conjugate import Solution, largest_share
 from ..solvers.dense import factorise, product, solve_factored, whiten
 from ..solvers.landmarks import Landmarks, moments
+from ..solvers.limits import Progress
 from ._base import Data
 
 SPANNED = 1e-14
@@ -40,7 +39,7 @@ def _solve(gram: Array, alpha: float, targets: Array) -> Array:
 
 
 def solve_on_centres(
-    data: Data, centres: Landmarks, alphas: Array, progress: Callable[[float, float], None] | None
+    data: Data, centres: Landmarks, alphas: Array, progress: Progress
 ) -> tuple[Solution, Array]:
     """The centres' coefficients, and the mean of the scores if centred."""
     matrix, k, centred = data.matrix, len(alphas), data.matrix.null is not None

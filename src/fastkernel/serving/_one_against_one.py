@@ -28,11 +28,16 @@ def tally(scores: Array, n_classes: int) -> Array:
     return out
 
 
+def pair_numbers(one: Array, other: Array, n_classes: int) -> Array:
+    """The places of these pairs of classes among (0, 1), (0, 2), ..., (1, 2), ..."""
+    low, high = np.minimum(one, other), np.maximum(one, other)
+    return low * (2 * n_classes - low - 3) // 2 + high - 1
+
+
 def reordered_pairs(order: Array) -> tuple[Array, Array]:
     """For each pair of the classes in this order: its number among sorted ones, and its sign."""
     first, second = (order[side] for side in np.triu_indices(len(order), 1))
-    low, high = np.minimum(first, second), np.maximum(first, second)
-    return low * (2 * len(order) - low - 3) // 2 + high - 1, np.where(first < second, 1.0, -1.0)
+    return pair_numbers(first, second, len(order)), np.where(first < second, 1.0, -1.0)
 
 
 @dataclass

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import Array
+from .limits import Progress
 from .matrix import Matrix
 
 # The residual is recomputed in float64 whenever it has fallen this far, and replaces the running
@@ -33,9 +34,7 @@ def largest_share(residual: Array, targets: Array) -> float:
     )
 
 
-def digits_gained(
-    progress: Callable[[float, float], None] | None, tol: float
-) -> Callable[[float], None]:
+def digits_gained(progress: Progress, tol: float) -> Callable[[float], None]:
     """A function of the relative residual, which reports the share of the way to `tol`."""
     done = 0.0
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from .._core import Array, Function, Step
 from ..kernels._computed import ComputedOperator
-from ..kernels._data import as_rows, is_sparse, prefers_sparse
+from ..kernels._data import as_rows, dense, prefers_sparse
 from ..kernels._supplied import CallableOperator, count
 from .dense import product
 
@@ -89,7 +89,7 @@ class Computed(Covariance):
     def _stretched(self, A: Any, B: Any) -> tuple[Any, Any]:
         if self.scales is None:
             return A, B
-        A, B = (side.toarray() if is_sparse(side) else side for side in (A, B))
+        A, B = dense(A), dense(B)
         origin = A[0].astype(np.float64)  # dividing an offset would round the differences
         return (A - origin) / self.scales, (B - origin) / self.scales
 

@@ -1,7 +1,6 @@
 """The largest eigenpairs of a kernel matrix."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from .._checks import check_memory
 from .._core import Array
 from .conjugate import digits_gained
 from .dense import product
+from .limits import Progress
 from .matrix import Matrix
 from .preconditioning import factor_cost, low_rank
 
@@ -103,7 +103,7 @@ def top_eigenpairs(
     tol: float,
     max_steps: int,
     seed: int,
-    progress: Callable[[float, float], None] | None = None,
+    progress: Progress = None,
     approximate: type[Approximation] = Approximation,
 ) -> Eigenpairs:
     """Block Davidson, in which one pass over the kernel values serves a whole block of vectors.

@@ -1,6 +1,5 @@
 """Adaptive filters. An operator's rows are the stored centres, and then a batch."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,9 +8,8 @@ from scipy.linalg import blas, solve_triangular
 from .._core import Array, engine
 from ..kernels._operator import Operator
 from .dense import factorise, solve_factored, subtract_product, whiten
+from .limits import Progress
 from .pivoting import OVERSHOOT
-
-Progress = Callable[[float, float], None] | None
 
 LMS_BLOCK = 96  # rows, whose kernel values stay in the L2 cache
 RLS_BLOCK = 512

@@ -25,6 +25,7 @@ from .eigen import (
     top_eigenpairs,
     wants_dense,
 )
+from .limits import Progress
 from .matrix import Matrix
 
 MAX_STEPS = 300
@@ -107,7 +108,7 @@ def kernel_embedding(
     tol: float,
     memory: float,
     seed: int,
-    progress: Callable[[float, float], None] | None,
+    progress: Progress,
 ) -> Eigenpairs:
     n = operator.shape[0]
     matrix = Matrix(operator, np.arange(n), hollow=True).stored_if_cheaper(10, memory)

@@ -11,6 +11,7 @@ from ..kernels._data import chunks
 from ..kernels._linear import LinearOperator
 from ..kernels._operator import Operator
 from .dense import independent_part, whiten
+from .limits import Progress
 from .pivoting import OVERSHOOT, ROUNDED, pivoted_cholesky
 
 BATCH_VALUES = 1 << 23  # 64 MB
@@ -79,7 +80,7 @@ def moments(
     rows: Array,
     weights: Array | None,
     centred: bool,
-    progress: Callable[[float, float], None] | None,
+    progress: Progress,
 ) -> tuple[Array, Array]:
     """Σ w f fᵀ, about the mean if `centred`, and the mean of f.
 

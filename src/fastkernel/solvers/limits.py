@@ -13,6 +13,9 @@ from .problems import Status
 
 UNLIMITED_STEPS = 2**62
 
+# Called with the work newly done, and the latest gap or NaN.
+Progress = Callable[[float, float], None] | None
+
 
 @dataclass
 class Settings:
@@ -21,8 +24,7 @@ class Settings:
     shrinking: bool = True
     max_steps: int = UNLIMITED_STEPS  # for each problem
     deadline: float = math.inf  # on the clock of perf_counter
-    # Called with the problems' worth of work newly done, and the latest gap.
-    progress: Callable[[float, float], None] | None = None
+    progress: Progress = None  # in problems' worth of work
     cancelled: Event = field(default_factory=Event)
 
 

@@ -1,6 +1,5 @@
 """The kernel perceptron: the sequential algorithm, with its kernel values computed in bulk."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from .._core import Array, Weights, engine
 from ..kernels._data import chunks
 from ..kernels._operator import Operator
+from .limits import Progress
 from .sgd import epoch_orders
 
 BLOCK = 384  # rows whose kernel values among themselves are stored
@@ -123,7 +123,7 @@ class Trainer:
 
     def train(
         self, rows: Array, seed: int | None, max_epochs: int,
-        progress: Callable[[float, float], None] | None,
+        progress: Progress,
     ) -> Array:  # fmt: skip
         """Run until each learner has had a clean epoch. Returns mistakes[epoch, learner]."""
         orders, places = epoch_orders(rows, seed), np.arange(len(rows))

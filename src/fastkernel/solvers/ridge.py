@@ -1,7 +1,6 @@
 """(matrix + alpha I) x = targets, by a factorisation or by conjugate gradients."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from .._core import Array
 from .conjugate import Solution, conjugate_gradients, digits_gained, largest_share
 from .dense import factorise, product, solve_factored
 from .eigen import dense_eigenpairs
+from .limits import Progress
 from .matrix import Matrix
 from .preconditioning import (
     SINGLE_EPSILON,
@@ -35,7 +35,7 @@ class Options:
     tol: float
     max_steps: int
     memory: float  # bytes that may be spent to save time
-    progress: Callable[[float, float], None] | None = None
+    progress: Progress = None
 
 
 def directly(matrix: Matrix, alpha: float, targets: Array, advice: str = ADVICE) -> Solution:

@@ -12,6 +12,7 @@ import numpy as np
 from .._core import Array, Rows, engine
 from .._core.online import CLASS_BLOCK, Field, Learners, Loss, Rule
 from ..kernels._data import chunks, to_matrix
+from .limits import Progress
 from .schedule import side_by_side
 
 CALL_WORK = 10**8  # multiply-adds between looks at Ctrl-C
@@ -99,7 +100,7 @@ def train(
     clock: float,
     stopping: Stopping,
     threads: int,
-    progress: Callable[[float, float], None] | None,
+    progress: Progress,
 ) -> tuple[Learners, History]:
     """Run epochs from step `clock`. The given learners are left as they were."""
     data, n, cancelled = task.data, len(task.training), Event()
