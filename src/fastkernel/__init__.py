@@ -12,6 +12,7 @@ from .kernels import *  # noqa: F403
 if TYPE_CHECKING:
     from . import approximation as approximation
     from . import cluster as cluster
+    from . import dask as dask
     from . import decomposition as decomposition
     from . import filters as filters
     from . import gaussian_process as gaussian_process
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "approximation": ["Nystroem", "RandomFourierFeatures"],
     "cluster": ["SpectralClustering"],
+    "dask": [],
     "decomposition": ["KernelCCA", "KernelPCA"],
     "filters": ["KernelLMS", "KernelRLS"],
     "gaussian_process": ["GaussianProcessRegressor"],
@@ -50,7 +52,8 @@ _LAZY = {
 __all__ = ["kernels", "serving", "show_config"]
 __all__ += kernels.__all__
 __all__ += [name for names in _LAZY.values() for name in names]
-__all__ += [module for module in _LAZY if module != "io"]  # it would hide the standard library's
+# `io` would hide the standard library's, and the other two need their extras.
+__all__ += [module for module in _LAZY if module not in ("io", "dask", "plot")]
 
 
 def __getattr__(name: str) -> Any:

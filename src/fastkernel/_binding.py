@@ -1,6 +1,7 @@
 """From an estimator's `kernel`, `gamma`, `degree` and `coef0` to an operator on its data."""
 
 import warnings
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,37 @@ from ._validation import check_features
 from .kernels import Kernel, Linear
 from .kernels._builtin import NAMES, check_kernel, parameters_of
 from .kernels._computed import ComputedOperator
-from .kernels._data import as_rows, check_rows, chunks, prefers_sparse
+from .kernels._data import as_rows, check_rows, prefers_sparse
 from .kernels._gram import KernelLike, is_function, resolve
 from .kernels._linear import LinearOperator
 from .kernels._operator import Operator
+from .kernels._spread import Spread, spread_of
 from .kernels._supplied import CallableOperator, StoredOperator, as_items
 
 # Column means that carry this many times the variance within columns make "scale" meaningless.
 MEANS_DOMINATE = 100
 SMALL_W = 1 << 20
+
+
+class Remote(ABC):
+    """A training matrix whose rows are on other machines."""
+
+    shape: tuple[int, int]
+    n_features: int
+    header: Any  # a matrix or DataFrame with its columns and no rows
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @abstractmethod
+    def __getitem__(self, rows: Array) -> Any:
+        """Bring these rows here."""
+
+    @abstractmethod
+    def spread(self, weights: Array) -> Spread: ...
+
+    @abstractmethod
+    def operator(self, kernel: Kernel, threads: int) -> Operator: ...
 
 
 class KernelEstimator(BaseEstimator):
@@ -49,6 +72,9 @@ def check_kernel_parameters(estimator: Any) -> None:
 def check_input(estimator: Any, X: Any, fitted: Operator | None = None) -> Any:
     """X as the kernel takes it: a matrix, or any collection for a function."""
     reset = fitted is None
+    if isinstance(X, Remote):
+        validate_data(estimator, X.header, skip_check_array=True)
+        return X
     items = is_function(estimator.kernel) if reset else isinstance(fitted, CallableOperator)
     return (check_items if items else check_features)(estimator, X, reset=reset)
 
@@ -72,39 +98,12 @@ def check_items(estimator: Any, X: Any, *, reset: bool) -> Any:
     return as_items(X)
 
 
-def _variances(data: Rows, weights: Array) -> tuple[float, float]:
-    """The variance of all entries, split into that within columns and that between their means."""
-    d, values = data.n_features, data.values
-    if data.indptr is None or data.indices is None:
-        means = np.einsum("i,ij->j", weights, values)
-        within = (weights * data.norms).sum() - (means * means).sum()
-        if within < 1e-3 * (means * means).sum():  # cancelled
-            # Shifting by a row first leaves a constant column exactly zero.
-            origin, within = values[weights.argmax()], 0.0
-            parts = chunks(len(values), d)
-            shift = sum(np.einsum("i,ij->j", weights[k], values[k] - origin) for k in parts)
-            for part in parts:
-                centred = values[part] - origin - shift
-                within += np.einsum("i,ij,ij->", weights[part], centred, centred)
-            means = origin + shift
-    else:
-        used = np.unique(data.indices, return_inverse=True)[1] if d > len(values) else data.indices
-        shares = np.repeat(weights, np.diff(data.indptr))
-        means = np.bincount(used, shares * values, 1)
-        zeros = np.maximum(1 - np.bincount(used, shares, 1), 0)
-        within = (shares * (values - means[used]) ** 2).sum()
-        within += (means * means * zeros)[zeros > 1e-12].sum()
-    origin = means[0] if len(means) == d else 0
-    overall = (means - origin).sum() / d
-    between = ((means - origin - overall) ** 2).sum() + (d - len(means)) * overall**2
-    return float(within) / d, float(between) / d
-
-
-def scale_gamma(data: Rows, sample_weight: Array | None, distances: bool) -> float:
-    weights = (
-        np.ones(len(data.norms)) if sample_weight is None else sample_weight / sample_weight.max()
+def scale_gamma(data: Rows | Remote, sample_weight: Array | None, distances: bool) -> float:
+    n = data.shape[0] if isinstance(data, Remote) else len(data.norms)
+    weights = np.ones(n) if sample_weight is None else sample_weight / sample_weight.max()
+    *_, within, between = (
+        data.spread(weights) if isinstance(data, Remote) else spread_of(data, weights)
     )
-    within, between = _variances(data, weights / weights.sum())
     if within + between == 0:
         return 1.0
     gamma = 1 / (data.n_features * (within + between))
@@ -129,7 +128,9 @@ def gamma_of(estimator: Any, X: Any, sample_weight: Array | None) -> float:
     return _resolve(estimator, _checked_rows(X, "X"), sample_weight)[1]
 
 
-def _resolve(estimator: Any, data: Rows, sample_weight: Array | None) -> tuple[Kernel, float]:
+def _resolve(
+    estimator: Any, data: Rows | Remote, sample_weight: Array | None
+) -> tuple[Kernel, float]:
     """The estimator's built-in kernel as an object, and the value that `gamma` stands for."""
     kernel, gamma = estimator.kernel, 0.0
     if isinstance(kernel, Kernel):
@@ -167,15 +168,19 @@ def bind(
     return _computed(kernel, data, "X", threads, shiftable if svm else None), gamma
 
 
-def _checked_rows(X: Any, name: str) -> Rows:
+def _checked_rows(X: Any, name: str) -> Rows | Remote:
+    if isinstance(X, Remote):
+        return X
     data = as_rows(X, np.float64, prefers_sparse(X))
     check_rows(data, name)
     return data
 
 
 def _computed(
-    kernel: Kernel, data: Rows, name: str, threads: int, shiftable: bool | None
+    kernel: Kernel, data: Rows | Remote, name: str, threads: int, shiftable: bool | None
 ) -> Operator:
+    if isinstance(data, Remote):
+        return data.operator(kernel, threads)
     # Hashed features can make w itself far larger than the data.
     narrow = data.n_features <= max(data.values.size, SMALL_W)
     if shiftable is not None and kernel == Linear() and narrow:

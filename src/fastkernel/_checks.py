@@ -4,6 +4,7 @@ import inspect
 import math
 import os
 from collections.abc import Collection
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
@@ -65,3 +66,14 @@ def check_memory(needed: float, what: str, advice: str) -> None:
     if needed > (usable := usable_memory()):
         size = f"{needed / 1e9:.3g} GB" if needed < 1e300 else "more memory than can be counted"
         raise MemoryError(f"{what} needs {size}, and there are {usable / 1e9:.3g} GB. {advice}")
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    try:
+        for module in modules:
+            import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"fastkernel.{extra} needs {error.name}. Install the {extra} extra: in a clone, "
+            f"pip install '.[{extra}]'"
+        ) from error

@@ -34,7 +34,8 @@ def _their_class(name: str) -> Any:
 
 def _as_saved(value: Any) -> Any:
     kind, name = type(value), type(value).__name__
-    if name in SCHEMAS and kind is getattr(fastkernel, name):
+    # A model fitted on a cluster is saved as the plain one.
+    if name in SCHEMAS and vars(kind).get("_plain", kind) is getattr(fastkernel, name):
         given = value.get_params(deep=False)
         own = {key: item for key, item in vars(value).items() if key not in (*given, *UNSAVED)}
         return Saved(name, _each(_as_saved, given), _each(_as_saved, own))

@@ -12,7 +12,17 @@ from numpy.typing import DTypeLike
 
 from .._core import Array, Function, Metric, Rows, Source, Step, Weights, engine, threads_for
 from .._core.threads import crowding
-from ._data import MAX_NORM, Matrix, as_rows, check_rows, chunks, prefers_sparse, to_matrix
+from ._data import (
+    MAX_NORM,
+    Matrix,
+    as_rows,
+    check_rows,
+    chunks,
+    equal_rows,
+    fingerprints_of,
+    prefers_sparse,
+    to_matrix,
+)
 from ._operator import Operator
 from ._rounding import Bounds, bounds
 
@@ -22,7 +32,6 @@ MIRROR_COST = 64  # above this, writing a value twice beats computing it twice
 # An RBF exponent may come from ‖x‖² + ‖y‖² − 2 x·y while gamma ‖x‖² is under this, which is
 # roughly the number of ulps that the kernel value loses.
 CANCELLATION = 64.0
-FINGERPRINT_FEATURES = 1 << 16
 SINGLE_RANGE = 1e20  # float32 squares and sums stay normal for sizes within this factor of 1
 
 BLAS_COLUMNS = 128  # for more, multiplying is most of a product's work
@@ -111,11 +120,15 @@ class ComputedOperator(Operator):
         error = error * float(np.finfo(self.dtype).eps / 2)
         return error[: self.shape[0]], error[self.shape[0] :], 2 * float(size.max())
 
+    @property
+    def centrable(self) -> bool:
+        """Whether centring keeps the values and the layout. It spends float32's digits well."""
+        return not self.sparse and all(metric in _SHIFT_INVARIANT for metric in self.metrics)
+
     def rough(self) -> ComputedOperator | None:
         if self._single is None and self.shape[0] and self.in_range():
-            data, centre = to_matrix(self.left), None
-            if not self.sparse and all(metric in _SHIFT_INVARIANT for metric in self.metrics):
-                centre = np.einsum("ij->j", data) / len(data)  # spends float32's digits well
+            data = to_matrix(self.left)
+            centre = np.einsum("ij->j", data) / len(data) if self.centrable else None
             single = ComputedOperator(self.steps, as_rows(data, np.float32, self.sparse, centre))
             single.centre = centre
             self._single = single
@@ -124,24 +137,24 @@ class ComputedOperator(Operator):
     def restrict(self, rows: Array) -> ComputedOperator:
         return bind_steps(self.steps, to_matrix(self.left)[rows], self.dtype)
 
+    def beside(self, right: Rows) -> ComputedOperator:
+        """`against`, for rows that are packed and checked."""
+        twin = copy(self)
+        twin.right, twin.shape, twin._single = right, (self.shape[0], len(right.norms)), None
+        return twin
+
     def against(self, data: Matrix, name: str = "X") -> ComputedOperator:
         if data.shape[1] != self.left.n_features:
             raise ValueError(
                 f"{name} has {data.shape[1]} features, but {self.left.n_features} are expected"
             )
-        twin = copy(self)
-        twin.right = as_rows(data, self.dtype, self.sparse, self.centre)
-        twin.shape, twin._single = (self.shape[0], data.shape[0]), None
+        twin = self.beside(as_rows(data, self.dtype, self.sparse, self.centre))
         if self.dtype == np.float64:  # float32 answers to in_range instead
             twin.check(name)
         return twin
 
     def fingerprints(self, rows: Array) -> Array:
-        data, norms = to_matrix(self.left)[:, :FINGERPRINT_FEATURES], self.left.norms
-        direction = np.sin(np.arange(1, data.shape[1] + 1))
-        return (norms + (data @ direction if self.sparse else np.einsum("ij,j", data, direction)))[
-            rows
-        ]
+        return fingerprints_of(self.left)[rows]
 
     def digest(self, n: int) -> bytes | None:
         values, indices, indptr, _, width, _ = self.left
@@ -156,7 +169,7 @@ class ComputedOperator(Operator):
     def identical(self, rows: Array, others: Array) -> Array:
         data, same = to_matrix(self.left), np.empty(len(rows), bool)
         for part in chunks(len(rows), self.left.longest):
-            same[part] = (data[rows[part]] != data[others[part]]).sum(axis=1) == 0
+            same[part] = equal_rows(data[rows[part]], data[others[part]])
         return same
 
     def source(self) -> Source:

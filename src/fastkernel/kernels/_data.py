@@ -1,5 +1,6 @@
 """From users' matrices to the engines' rows. Density picks the layout, not the container."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ SPARSE_FEATURES = 24
 CHUNK_VALUES = 1 << 18  # temporaries of this size stay in cache
 OFFSET_ROWS = 200  # enough to tell an offset, which need not be removed exactly
 OFFSET_SHARE = 0.99  # of the mean square: a mean of ten standard deviations
+FINGERPRINT_FEATURES = 1 << 16
 MAX_FEATURES = 2**31 - 1
 MAX_NORM = 1e300  # so that the sum of two squared lengths is finite
 
@@ -61,6 +63,15 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must hold real numbers: {error}") from None
     return X
+
+
+def stacked(parts: Sequence[Matrix]) -> Matrix:
+    """Their rows end to end, in the container of the first."""
+    if not is_sparse(parts[0]):
+        return np.concatenate([dense(part) for part in parts])
+    from scipy.sparse import csr_array, vstack
+
+    return vstack([csr_array(part) for part in parts], "csr")
 
 
 def chunks(n_rows: int, row_size: int, size: int = CHUNK_VALUES) -> list[slice]:
@@ -135,6 +146,17 @@ def to_matrix(rows: Rows) -> Matrix:
     narrow = len(rows.values) <= np.iinfo(np.int32).max
     indptr = rows.indptr.astype(np.int32) if narrow else rows.indptr
     return csr_array((rows.values, rows.indices, indptr), (len(rows.norms), rows.n_features))
+
+
+def fingerprints_of(rows: Rows) -> Array:
+    """Numbers that are equal for identical rows, and seldom for others."""
+    X = to_matrix(rows)[:, :FINGERPRINT_FEATURES]
+    direction = np.sin(np.arange(1, X.shape[1] + 1))
+    return rows.norms + (X @ direction if is_sparse(X) else np.einsum("ij,j", X, direction))
+
+
+def equal_rows(X: Matrix, Y: Matrix) -> Array:
+    return (X != Y).sum(axis=1) == 0
 
 
 def without_empty_columns(rows: Rows) -> tuple[Rows, Array | None]:

@@ -45,8 +45,7 @@ class LinearOperator(ComputedOperator):
 
         units = eye_array(self.left.n_features, format="csr")
         axes = ComputedOperator(self.steps, as_rows(units, np.float64, self.sparse), self.threads)
-        axes.right, axes.shape = self.left, (self.left.n_features, self.shape[0])
-        return axes
+        return axes.beside(self.left)
 
     def collapses(self, support: Array, weights: Weights) -> bool:
         """Whether a model should keep each output's w, and not the support vectors."""

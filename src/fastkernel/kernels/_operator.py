@@ -26,6 +26,7 @@ class Operator(ABC):
     factored: bool = False  # whether a product costs far less than its kernel values
     stored: bool = False  # whether the values are already in memory
     concurrent: bool = True  # whether several threads may use it at once
+    remote: bool = False  # whether its rows are on other machines, and too many to bring here
 
     @abstractmethod
     def fill(self, rows: Array, columns: Array, out: Array) -> None:

@@ -14,6 +14,11 @@ CACHE_COST = 100  # values cheaper than this, in multiply-adds, are recomputed
 SMALLEST_CACHED_SHARE = 1 / 8  # of the rows; a smaller cache evicts them before they are reused
 
 
+def likeness(values: Array, diagonal: Array) -> Array:
+    """Numbers that rise with the squared cosine between one row and each of the others."""
+    return np.abs(values) / np.sqrt(np.abs(diagonal) + 1e-30)
+
+
 class Subset:
     """K[rows, rows], indexed by position in `rows`. `memory` is the bytes that it may cache."""
 
@@ -32,10 +37,8 @@ class Subset:
         self.operator.fill_square(self.rows[which], out)
 
     def likeness(self, one: Array, others: Array) -> Array:
-        """Numbers that rise with the squared cosine between one row and each of the others."""
         rows = self.rows[others]
-        values = self.operator.block(self.rows[one], rows)[0]
-        return np.abs(values) / np.sqrt(np.abs(self.operator.diagonal(rows)) + 1e-30)
+        return likeness(self.operator.block(self.rows[one], rows)[0], self.operator.diagonal(rows))
 
     def matvec(self, which: Array, weights: Array, columns: Array | None = None) -> Array:
         """weights @ K[which, columns], over all columns by default."""
@@ -133,11 +136,8 @@ class CachedSubset(Subset):
 
 def cache_demand(operator: Operator, size: int) -> int:
     """Bytes with which a subset of this size never evicts a row."""
-    return (
-        size * size * operator.dtype.itemsize
-        if operator.cost > CACHE_COST and not operator.factored
-        else 0
-    )
+    dear = operator.cost > CACHE_COST and not (operator.factored or operator.remote)
+    return size * size * operator.dtype.itemsize if dear else 0
 
 
 def subset_of(operator: Operator, rows: Array, memory: float) -> Subset:

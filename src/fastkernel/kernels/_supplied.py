@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._core import Array, engine, threads_for
-from ._data import as_matrix, check_finite, chunks, dense, is_sparse
+from ._data import as_matrix, check_finite, chunks, dense, is_sparse, stacked
 from ._operator import BLOCK_SIDE, READ_COST, Operator
 
 # Relative to the largest value, and well above what computing a kernel in float32 leaves.
@@ -161,9 +161,9 @@ def take(items: Any, rows: Array | slice) -> Any:
 def joined(first: Any, second: Any) -> Any:
     """Two collections end to end, in the container of the first."""
     if is_sparse(first) or is_sparse(second):
-        from scipy.sparse import csr_array, vstack
+        from scipy.sparse import csr_array
 
-        both = vstack([csr_array(first), csr_array(second)], "csr")
+        both = stacked([csr_array(first), second])
         return type(first)(both) if is_sparse(first) else both
     if hasattr(first, "iloc"):
         return import_module("pandas").concat([first, second])

@@ -6,7 +6,7 @@ from scipy.linalg import lstsq
 from .._core import Array
 from ..solvers.conjugate import Solution, largest_share
 from ..solvers.dense import factorise, product, solve_factored, whiten
-from ..solvers.landmarks import Landmarks, moments
+from ..solvers.landmarks import Landmarks
 from ..solvers.limits import Progress
 from ._base import Data
 
@@ -51,11 +51,9 @@ def solve_on_centres(
     late = centres.operator is not matrix.operator or _can_whiten_last(
         centres, weight, alphas.min()
     )
-    parts = [
-        (m, centres.kernel_values if late else centres.features),
-        (k, lambda batch, out: np.copyto(out, data.columns[batch].T)),
-    ]
-    sums, mean = moments(parts, matrix.rows, data.weights, centred, progress)
+    sums, mean = centres.moments_with(
+        data.columns, not late, matrix.rows, data.weights, centred, progress
+    )
     gram, targets, mean = sums[:m, :m].copy(), sums[:m, m:].copy(), mean[:m, None].copy()
     del sums
     if late:

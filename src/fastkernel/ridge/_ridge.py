@@ -68,6 +68,8 @@ class KernelRidge(Ridge):
         Steps of conjugate gradients, or 1 for a factorisation.
     """
 
+    _landmarks = Landmarks
+
     def __init__(
         self,
         alpha: Any = 1.0,
@@ -111,26 +113,32 @@ class KernelRidge(Ridge):
         check_number("tol", self.tol, above=0)
         for name in ("max_iter", "n_centers"):
             check_number(name, getattr(self, name), at_least=1, integer=True, optional=True)
-        steps, memory = self.max_iter or MAX_STEPS, spare_memory(self.cache_size)
-        data, options = (
-            self._data(X, y, sample_weight),
-            Options(self.solver, self.tol, steps, memory),
-        )
+        options, data = self._options(), self._data(X, y, sample_weight)
         if len(alphas) not in (1, len(data.means)):
             raise ValueError(f"alpha has {len(alphas)} values, but y has {len(data.means)} targets")
         alphas = np.broadcast_to(alphas, len(data.means))
         self.__dict__.pop("centers_", None)
         most = min(self.n_centers or len(data.matrix), len(data.matrix))
-        if self.solver == "auto" and (axes := Landmarks.axes(data.matrix.operator, most)):
-            with progress_bar(self.verbose, "KernelRidge", 1) as progress:
-                found, _ = solve_on_centres(data, axes, alphas, progress)
-            self._keep_primal(data, found.vectors, alphas)
-            self._report(found)
+        if self.solver == "auto" and (axes := self._landmarks.axes(data.matrix.operator, most)):
+            self._fit_primal(data, alphas, axes)
         elif self.n_centers is None:
             self._fit_exact(data, alphas, options)
         else:
             self._fit_centres(data, alphas, most)
         return self
+
+    def _options(self) -> Options:
+        steps, memory = self.max_iter or MAX_STEPS, spare_memory(self.cache_size)
+        return Options(self.solver, self.tol, steps, memory)
+
+    def _on_centres(self, data: Data, centres: Landmarks, alphas: Array) -> tuple[Array, Array]:
+        with progress_bar(self.verbose, "KernelRidge", 1) as progress:
+            found, mean_scores = solve_on_centres(data, centres, alphas, progress)
+        self._report(found)
+        return found.vectors, mean_scores
+
+    def _fit_primal(self, data: Data, alphas: Array, axes: Landmarks) -> None:
+        self._keep_primal(data, self._on_centres(data, axes, alphas)[0], alphas)
 
     def _fit_exact(self, data: Data, alphas: Array, options: Options) -> None:
         solution, targets, found = np.empty((len(data.matrix), len(alphas))), data.targets(), []
@@ -145,14 +153,12 @@ class KernelRidge(Ridge):
     def _fit_centres(self, data: Data, alphas: Array, size: int) -> None:
         check_memory(32.0 * size * size, f"n_centers={size}", "Lower it.")
         rng, rows = check_random_state(self.random_state or 0), data.matrix.rows
-        centres = Landmarks.among(data.matrix.operator, rows[rng.permutation(len(rows))[:size]])
-        with progress_bar(self.verbose, "KernelRidge", 1) as progress:
-            found, mean_scores = solve_on_centres(data, centres, alphas, progress)
+        drawn = rows[rng.permutation(len(rows))[:size]]
+        centres = self._landmarks.among(data.matrix.operator, drawn)
         self.centers_ = centres.rows
-        coef = self._keep(data, self.centers_, found.vectors, mean_scores)
+        coef = self._keep(data, self.centers_, *self._on_centres(data, centres, alphas))
         self.X_fit_ = take(data.X, self.centers_)
         self.dual_coef_ = coef[:, 0] if data.flat else coef
-        self._report(found)
 
     def _report(self, found: Solution) -> None:
         self.residual_, self.n_iter_ = found.residual, found.steps

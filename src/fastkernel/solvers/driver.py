@@ -12,7 +12,7 @@ from .feasibility import feasible
 from .limits import Run
 from .optimality import EPSILON, noise_of
 from .problems import Problems, Start
-from .state import State
+from .state import State, state_of
 
 BLOCK_REDUCTION = 0.05  # of the gap, by one working set
 SHRUNK_REDUCTION = 0.03  # of the gap, before the variables set aside are looked at again
@@ -33,8 +33,11 @@ class Search(NamedTuple):
     size: float
 
     def drift(self, state: State) -> Array:
-        """Bounds on what it has added to the residuals' errors. The account then starts anew."""
-        errors, weights = self.errors[state.kernel.rows], np.abs(state.beta - state.origin)
+        """Bounds on what it has added to the residuals' errors. The account then starts anew.
+
+        Here `errors` has one for each variable.
+        """
+        errors, weights = self.errors, np.abs(state.beta - state.origin)
         updates = UPDATE_ROUNDINGS * float(np.finfo(np.float32).eps) * self.size * state.travel**0.5
         state.origin, state.travel = state.beta.copy(), 0
         return errors * weights.sum() + ((errors * weights).sum() + updates)
@@ -151,7 +154,7 @@ def solve_one(
         residual[:], errors[:], origin[:] = start.residual, start.errors, beta if search else 0
     elif not cold:
         beta = feasible(problem, beta)
-    state = State(
+    state = state_of(
         kernel, beta, residual, problem.lower, problem.upper, origin, problem.epsilon,
         problem.budget, run,
     )  # fmt: skip
@@ -169,7 +172,9 @@ def solve_one(
         state.travel = float((beta * beta).sum())
     descend(state, run.tol * (ROUGH_AIM if search else AIM))
     if search:
-        _finish(state, reference, linear, search, errors)
+        _finish(
+            state, reference, linear, search._replace(errors=search.errors[problem.rows]), errors
+        )
         state.kernel, state.origin = reference, np.zeros(n)
     _polish(state, linear, lengths, errors)
     return Start(state.beta, state.residual, errors)

@@ -70,6 +70,17 @@ class Landmarks(NamedTuple):
         self.kernel_values(batch, out)
         whiten(self.root, out)
 
+    def moments_with(
+        self, columns: Array, whitened: bool, rows: Array, weights: Array | None, centred: bool,
+        progress: Progress = None,
+    ) -> tuple[Array, Array]:  # fmt: skip
+        """`moments` of the features, or else of the kernel values, followed by these columns."""
+        parts = [
+            (len(self.rows), self.features if whitened else self.kernel_values),
+            (columns.shape[1], lambda batch, out: np.copyto(out, columns[batch].T)),
+        ]
+        return moments(parts, rows, weights, centred, progress)
+
     def dual(self, weights: Array) -> Array:
         """The coefficients of kernel values that equal these weights of features."""
         return solve_triangular(self.root, weights, check_finite=False) if weights.size else weights

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ class Settings:
     deadline: float = math.inf  # on the clock of perf_counter
     progress: Progress = None  # in problems' worth of work
     cancelled: Event = field(default_factory=Event)
+    new_state: Callable[..., Any] | None = None  # stands in for `State`, on a cluster
 
 
 @dataclass
@@ -52,6 +54,10 @@ class Run:
             self.buffer = np.empty(needed + needed // 4 + 64, np.uint8)
             self.buffer = self.buffer[-self.buffer.ctypes.data % 64 :]  # to a cache line
         return self.buffer[:needed].view(dtype).reshape(size, size)
+
+    def count(self, values: int, started: float) -> None:
+        self.values += values
+        self.seconds += perf_counter() - started
 
     @property
     def steps_left(self) -> int:

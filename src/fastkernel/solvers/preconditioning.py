@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas
@@ -23,12 +23,27 @@ SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 Inverse = Callable[[Array], Array]
 
 
-class LowRank(NamedTuple):
+@dataclass
+class LowRank:
     """matrix ≈ FᵀF."""
 
+    matrix: Matrix
+    pivots: Array  # positions in its rows
     values: Array
     error: float  # an estimate of the norm of the difference
     definite: bool
+
+    def gram(self) -> Array:
+        """F Fᵀ, in the lower triangle of a Fortran-ordered array."""
+        return blas.dsyrk(1, self.values.T, trans=True, lower=True)
+
+    def down(self, vectors: Array) -> Array:
+        """(F vectors)ᵀ."""
+        return self.matrix.dots(vectors.T, self.values)
+
+    def up(self, weights: Array) -> Array:
+        """(weights F)ᵀ."""
+        return self.matrix.mix(weights, self.values).T
 
 
 def steps_needed(error: float, alpha: float, tol: float) -> float:
@@ -59,23 +74,26 @@ def low_rank(
         error = 0.0 if factor.definite else error
     for part in chunks(*factor.values.shape):
         factor.values[part] = matrix.project(matrix.scale(factor.values[part].T)).T
-    return LowRank(factor.values, error, factor.definite)
+    return LowRank(matrix, factor.pivots, factor.values, error, factor.definite)
 
 
-def woodbury(matrix: Matrix, factor: Array, alpha: float) -> Inverse:
+def woodbury(factor: LowRank, alpha: float) -> Inverse:
     """A multiple of (FᵀF + shift I)⁻¹, where the shift is alpha, if rounding allows."""
-    if not factor.any():
-        return lambda vectors: vectors
-    core = blas.dsyrk(1, factor.T, trans=True, lower=True)
+    if not (len(factor.pivots) and (core := factor.gram()).any()):
+        return unchanged
     factorise(core, max(alpha, 1e-13 * np.trace(core)))
 
     def inverse(vectors: Array) -> Array:
-        inside = matrix.dots(vectors.T, factor)
+        inside = factor.down(vectors)
         for row in inside:
             engine().cholesky_solve(core.T, row)
-        return vectors - matrix.mix(inside, factor).T
+        return vectors - factor.up(inside)
 
     return inverse
+
+
+def unchanged(vectors: Array) -> Array:
+    return vectors
 
 
 def single_cholesky(matrix: Matrix, alpha: float) -> Inverse | None:

@@ -1,6 +1,7 @@
 """(matrix + alpha I) x = targets, by a factorisation or by conjugate gradients."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +14,13 @@ from .limits import Progress
 from .matrix import Matrix
 from .preconditioning import (
     SINGLE_EPSILON,
+    LowRank,
     factor_cost,
     low_rank,
     single_cholesky,
     step_cost,
     steps_needed,
+    unchanged,
     woodbury,
 )
 
@@ -35,6 +38,7 @@ class Options:
     tol: float
     max_steps: int
     memory: float  # bytes that may be spent to save time
+    low_rank: Callable[..., LowRank] = low_rank
     progress: Progress = None
 
 
@@ -108,11 +112,11 @@ def solve(matrix: Matrix, alpha: float, targets: Array, options: Options) -> Sol
     matrix = matrix.stored_if_cheaper(10, options.memory - 4.0 * n * n)
     rough = matrix.rough() if single else None
     costs = Costs(rough or matrix, max(alpha, 1e-14 * diagonal.sum()) or 1.0, tol, k, direct)
-    factor = low_rank(matrix, n // 2, np.random.default_rng(0), costs.enough)
-    if factor.definite and costs.remaining(len(factor.values), factor.error) < direct:
-        inverse = woodbury(matrix, factor.values, alpha)
+    factor = options.low_rank(matrix, n // 2, np.random.default_rng(0), costs.enough)
+    if factor.definite and costs.remaining(len(factor.pivots), factor.error) < direct:
+        inverse = woodbury(factor, alpha)
     elif direct == math.inf:
-        inverse = woodbury(matrix, factor.values[:0], alpha)
+        inverse = unchanged
     else:
         del factor
         exact = single_cholesky(matrix, alpha) if refined else None

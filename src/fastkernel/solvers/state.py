@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,21 @@ FEW_WORST = 256  # in a neighbourhood; narrow kernels slow down with fewer
 SMALLEST_SAMPLE = 512
 SHRUNK_SHARE = 0.6  # a larger part is not worth solving alone
 SHRUNK_RESERVE = 1.3  # a part's size over the number of its free or violating variables
+
+
+def is_free(moves: Array) -> Array:
+    return (moves == SIDES[0]) | (moves == SIDES[1])
+
+
+def largest(which: Array, scores: Array, count: int) -> tuple[Array, Array]:
+    """Those with the highest scores, in no order."""
+    best = np.argpartition(scores, -count)[-count:] if len(which) > count else slice(None)
+    return which[best], scores[best]
+
+
+def state_of(*arguments: Any) -> State:
+    """A state of the kind that the run's settings ask for. The run is the last argument."""
+    return (arguments[-1].settings.new_state or State)(*arguments)
 
 
 class State:
@@ -69,13 +84,15 @@ class State:
     def select(self) -> Block:
         """The worst violators, and the last working set's newest free variables."""
         which = self._working_set(CACHED if self.kernel.cached else RECOMPUTED)
+        return self._block(which, self.residual[which])
+
+    def _block(self, which: Array, residual: Array) -> Block:
         kernel = self.run.matrix(len(which), self.kernel.operator.dtype)
         self.kernel.square(which, kernel)
-        return Block(which, kernel, *self._take(which), self.epsilon, self._slack())
+        return Block(which, kernel, *self._take(which, residual), self.epsilon, self._slack())
 
-    def _take(self, which: Array) -> tuple[Array, Array, Array, Array, Array]:
-        beta, residual = self.beta[which], self.residual[which]
-        return beta, residual, self.lower[which], self.upper[which], self.origin[which]
+    def _take(self, which: Array, residual: Array) -> tuple[Array, Array, Array, Array, Array]:
+        return self.beta[which], residual, self.lower[which], self.upper[which], self.origin[which]
 
     def _margins(self, above: Array, below: Array) -> tuple[Array, Array]:
         """For each variable, the value of `above` for its rise and of `below` for its fall."""
@@ -83,10 +100,20 @@ class State:
         rises, falls = np.array([np.inf, *above, 0]), np.array([-np.inf, *below, 0])
         return rises[codes & 3].take(self.moves), falls[codes >> 2].take(self.moves)
 
-    def _distances(self) -> Array:
-        """How far each variable is from wanting to move: not positive if it does, or is free."""
+    def _free_sums(self) -> Array:
+        """For each side: the sum of the free variables' residuals, and their number."""
         free = [self.residual[self.moves == side] for side in SIDES]
-        levels = self.ends.levels(*np.array([(some.sum(), len(some)) for some in free]).T)
+        return np.array([(some.sum(), len(some)) for some in free]).T
+
+    def _levels(self) -> Array:
+        return self.ends.levels(*self._free_sums())
+
+    def _n_free(self) -> int:
+        return int(np.count_nonzero(is_free(self.moves)))
+
+    def _distances(self, levels: Array | None = None) -> Array:
+        """How far each variable is from wanting to move: not positive if it does, or is free."""
+        levels = self._levels() if levels is None else levels
         rise_at, fall_at = self._margins(levels, levels)
         return np.minimum(rise_at - self.residual, self.residual - fall_at)
 
@@ -102,6 +129,13 @@ class State:
         chosen[excluded] = 0
         return chosen.view(bool).nonzero()[0]
 
+    def _likest(self, count: int) -> tuple[Array, Array]:
+        """The unsettled variables most like the very worst, and their likeness."""
+        distances = self._distances()
+        unsettled = np.flatnonzero(distances <= 0)
+        likeness = self.kernel.likeness(np.array([distances.argmin()]), unsettled)
+        return largest(unsettled, likeness, count)
+
     def _neighbourhood(self, size: int) -> Array:
         """The few worst violators, and the unsettled variables most like the very worst.
 
@@ -109,22 +143,17 @@ class State:
         a block settles those only if it holds them together. On kin40k this needs a third of
         the kernel values that scattered violators do.
         """
-        distances, worst = self._distances(), self._worst(FEW_WORST, self.recent[:0])
-        centre = worst[[distances[worst].argmin()]]
-        distances[worst] = -np.inf
-        unsettled = np.flatnonzero(distances <= 0)
-        likeness = self.kernel.likeness(centre, unsettled)
-        likeness[unsettled.searchsorted(worst)] = np.inf
-        return unsettled[np.sort(np.argpartition(likeness, -size)[-size:])]
+        worst, (near, likeness) = self._worst(FEW_WORST, self.recent[:0]), self._likest(size)
+        new = ~np.isin(near, worst, assume_unique=True)
+        return np.sort(np.append(worst, largest(near[new], likeness[new], size - len(worst))[0]))
 
     def _working_set(self, sizes: Sizes) -> Array:
         if len(self) <= sum(sizes):
             return np.arange(len(self))
-        free = (self.moves == SIDES[0]) | (self.moves == SIDES[1])
-        if np.count_nonzero(free) > sum(sizes) and not self.kernel.cached:
+        if not self.kernel.cached and self._n_free() > sum(sizes):
             self.recent = self._neighbourhood(sum(sizes))
             return self.recent
-        kept = self.recent[free[self.recent]][: sizes.kept]
+        kept = self.recent[is_free(self.moves[self.recent])][: sizes.kept]
         # The engine reads rows of whole vectors in place, and must copy any others.
         newcomers = (sizes.newcomers + len(kept)) // ROW_PADDING * ROW_PADDING - len(kept)
         self.recent = np.concatenate([self._worst(newcomers, kept), kept])
@@ -140,25 +169,29 @@ class State:
         self.gap()  # a cache asks where the levels are
         self._move(np.arange(len(self)), feasible(problem, self.beta, self.residual), None)
 
-    def _move(self, which: Array, beta: Array, stale: Array | None) -> bool:
+    def _assign(self, which: Array, beta: Array) -> tuple[Array, Array]:
+        """Set these β, but no residual. Returns the variables that changed, and by how much."""
         delta = beta - self.beta[which]
         changed = delta.nonzero()[0]
         which, beta, delta = which[changed], beta[changed], delta[changed]
         self.beta[which] = beta
         self.moves[which] = moves_of(beta, self.lower[which], self.upper[which])
         self.travel += float((delta * delta).sum())
-        started = perf_counter()
+        return which, delta
+
+    def _move(self, which: Array, beta: Array, stale: Array | None) -> bool:
+        (which, delta), started = self._assign(which, beta), perf_counter()
         self.kernel.expect(which, self._distances)
         change = self.kernel.matvec(which, delta, stale)
         self.residual[slice(None) if stale is None else stale] -= change
-        self.run.seconds += perf_counter() - started
-        self.run.values += len(which) * len(change)
-        return len(changed) > 0
+        self.run.count(len(which) * len(change), started)
+        return len(which) > 0
 
     def part(self, which: Array, kernel: Subset | None = None) -> State:
         budget = np.abs(self.beta[which]).sum() + self._slack()
         kernel = kernel or self.kernel.subset(which)
-        part = State(kernel, *self._take(which), self.epsilon, budget, self.run)
+        arrays = self._take(which, self.residual[which])
+        part = state_of(kernel, *arrays, self.epsilon, budget, self.run)
         part.positions = which
         return part
 
@@ -179,12 +212,15 @@ class State:
         # A fixed seed, and not the first rows, because files are often sorted by class.
         return self.part(np.flatnonzero(np.random.default_rng(len(self)).random(len(self)) < 0.5))
 
+    def _part_size(self, n_unsettled: int) -> int:
+        return int(n_unsettled * SHRUNK_RESERVE) + len(self) // 200 + 64
+
     def shrink(self) -> State | None:
         """The variables near the margin, if they are few enough to be worth solving alone."""
         if len(self) <= sum(RECOMPUTED) or self.kernel.holds_enough():
             return None
         distances, most = self._distances(), SHRUNK_SHARE * len(self)
-        wanted = int(np.count_nonzero(distances <= 0) * SHRUNK_RESERVE) + len(self) // 200 + 64
+        wanted = self._part_size(int(np.count_nonzero(distances <= 0)))
         if wanted > most:
             return None
         near = np.flatnonzero(distances <= np.partition(distances, wanted)[wanted])

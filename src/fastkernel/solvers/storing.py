@@ -43,7 +43,7 @@ def store_if_cheaper(
     single = sizes.max() > SMALL[0] and not (repeats > 1 and fits)
     n = operator.shape[0] if single else len(solver.rows)
     memory = (4 if single else 8) * n * n
-    if operator.cost < STORE_COST or memory > settings.memory:
+    if operator.cost < STORE_COST or operator.remote or memory > settings.memory:
         return
     if len(solver.rows) > ALWAYS_STORED:
         if settings.deadline < math.inf:  # it could use up all the time

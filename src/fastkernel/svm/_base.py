@@ -39,13 +39,16 @@ def as_sparse(matrix: Any) -> Any:
     return (csr_array if arrays else csr_matrix)(matrix, dtype=np.float64)
 
 
+def warn_unfinished(shortfall: str | None) -> None:
+    if shortfall:
+        warnings.warn(shortfall, ConvergenceWarning, stacklevel=user_level())
+
+
 def _support_vectors(X: Any, support: Array, basis: Operator) -> Any:
     if not isinstance(basis, ComputedOperator):
         return np.empty((0, 0))
-    if is_sparse(X):
-        return as_sparse(X[support])
-    if basis.sparse or basis.steps == Linear().steps():
-        return np.asarray(X[support], np.float64)
+    if is_sparse(X) or basis.sparse or basis.steps == Linear().steps():
+        return as_sparse(rows) if is_sparse(rows := X[support]) else np.asarray(rows, np.float64)
     return basis.left.values  # the same rows, so they are held once
 
 
@@ -163,7 +166,7 @@ class SupportVectorMachine(KernelEstimator):
         with progress_bar(self.verbose, type(self).__name__, total) as settings.progress:
             model, sigmoids = self._solve(layout, data)
         report = model.report
-        self._check_convergence(report, np.arange(len(layout.sides)))
+        warn_unfinished(self._shortfall(report, np.arange(len(layout.sides))))
         expansion = expansion_of(layout.operator, model.support, model.weights, report.intercept)
         self.dual_coef_ = self._sign * model.dual_coef
         self.intercept_ = self._sign * expansion.intercept
@@ -195,17 +198,15 @@ class SupportVectorMachine(KernelEstimator):
 
     def _check_folds(self, solved: Solutions) -> None:
         if (solved.status == Status.MAX_TIME).any():
-            warnings.warn(
+            warn_unfinished(
                 f"The folds that calibrate the probabilities reached max_time={self.max_time}, "
-                f"at a KKT gap of {solved.gap.max():.3g}.",
-                ConvergenceWarning,
-                stacklevel=user_level(),
+                f"at a KKT gap of {solved.gap.max():.3g}."
             )
 
-    def _check_convergence(self, report: Report, problems: Array) -> None:
-        """`problems` has the number of each one in the report."""
+    def _shortfall(self, report: Report, problems: Array) -> str | None:
+        """What to warn of. `problems` has the number of each one in the report."""
         if not report.status.any():
-            return
+            return None
         worst = int(
             np.argmax(np.where(report.status, np.nan_to_num(report.kkt_gap, nan=1e308), -1))
         )
@@ -214,11 +215,9 @@ class SupportVectorMachine(KernelEstimator):
         cause = self._cause(report.status[worst], gap, noise, problems[worst])
         if not np.isfinite([gap, noise, report.intercept[worst]]).all():
             raise ValueError(f"The solution{subject} overflows float64. Lower C or rescale X.")
-        warnings.warn(
+        return (
             f"{type(self).__name__} stopped at a KKT gap of {gap:.3g}{subject}, and could not "
-            f"certify tol={self.tol:g}: {cause}.",
-            ConvergenceWarning,
-            stacklevel=user_level(),
+            f"certify tol={self.tol:g}: {cause}."
         )
 
     def _checked(self, X: Any) -> Any:

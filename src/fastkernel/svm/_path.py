@@ -57,13 +57,15 @@ class FoldModel:
 
 def walk(
     layout: Layout, cells: list[SupportVectorMachine], weights: list[Array]
-) -> list[list[FoldModel]]:
-    """Each cell's model for each fold. A fold has a weight for each row, which is 0 if held out.
+) -> tuple[list[list[FoldModel]], list[str | None]]:
+    """Each cell's model for each fold, and what to warn of.
 
+    A fold has a weight for each row, which is 0 if held out.
     The cells differ in C and epsilon, and C should rise. Each starts from the last that has its
     epsilon, within its own fold, so held-out rows play no part.
     """
     models = [[FoldModel() for _ in weights] for _ in cells]
+    shortfalls = []
     totals = [layout.merged.totals(own[layout.order]) for own in weights]
     seed = seed_of(cells[0].random_state or 0)
     inner = [Folds(layout, own, seed) for own in weights if cells[0].probability]
@@ -80,7 +82,8 @@ def walk(
                 start = start.rescaled(problems, price / earlier[0]) if price < np.inf else start
             found = layout.solver.solve(problems, start)
             last[problems.epsilon] = price, found
-            cell._check_convergence(report_of(problems, found, False), _owners(batch, len(weights)))
+            report = report_of(problems, found, False)
+            shortfalls.append(cell._shortfall(report, _owners(batch, len(weights))))
             for k, (model, member, place) in enumerate(zip(folds, members, places, strict=True)):
                 own = found.as_start().take(place)
                 used = own.beta.nonzero()[0]
@@ -92,7 +95,7 @@ def walk(
                     model.tol = found.tol[k]
                 if inner:
                     model.lines.append(inner[k].sigmoids(batch, member, own, 1)[0])
-    return models
+    return models, shortfalls
 
 
 def _times(weights: Array, price: float) -> Array:

@@ -7,11 +7,13 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from scipy.stats import rankdata
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from .._binding import KernelEstimator, check_input, gamma_of, takes_gamma
@@ -20,6 +22,8 @@ from .._core import Array
 from .._progress import progress_bar
 from .._validation import Labelled, all_or_nothing, class_weights
 from ..kernels._gram import KernelLike
+from ..solvers.limits import Progress
+from ._base import warn_unfinished
 from ._calibration import FOLDS
 from ._held_out import Judge
 from ._path import walk
@@ -51,6 +55,25 @@ def _training_weights(model: Any, data: Labelled, train: Array) -> Array:
     if isinstance(getattr(model, "class_weight", None), str):
         data = data._replace(class_weights=class_weights("balanced", data.classes, totals))
     return weights * data.class_weights[data.labels]
+
+
+def _score_path(
+    cells: list[Any], X: Any, targets: Array | None, splits: list[list[Array]], judge: Judge,
+    progress: Progress,
+) -> tuple[list[list[float]], list[str | None]]:  # fmt: skip
+    """Each cell's score on each fold, for cells that share a kernel; and what to warn of."""
+    first = cells[0]
+    weights = [_training_weights(first, judge.data, train) for train, _ in splits]
+    settings = replace(first._settings(), progress=progress)
+    layout = first._layout(X, judge.data, targets, settings, len(cells) * len(splits) / 2)
+    models, shortfalls = walk(layout, cells, weights)
+    return [
+        [
+            judge.score(test, fold.scores(layout, test), fold.sigmoids())
+            for fold, (_, test) in zip(folds, splits, strict=True)
+        ]
+        for folds in models
+    ], shortfalls
 
 
 def _own_score(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -115,28 +138,26 @@ class Search(KernelEstimator):
         ]
         if not splits:
             raise ValueError("cv gave no folds")
-        weights = [_training_weights(model, data, train) for train, _ in splits]
         judge = Judge(
             self._scorer(model), X if hasattr(X, "iloc") else rows, labels, data, targets is None
         )
+        rising = sorted(range(len(cells)), key=lambda k: cells[k].C)
+        gammas = dict.fromkeys(cell.gamma for cell in cells)
+        paths = [[k for k in rising if cells[k].gamma == gamma] for gamma in gammas]
         scores = np.empty((len(cells), len(splits)))
         fits = scores.size * (1 + FOLDS * model.probability) + self.refit
         n_problems = math.comb(len(data.classes), 2) or 1
         with progress_bar(self.verbose, type(self).__name__, fits * n_problems) as progress:
-            for gamma in dict.fromkeys(cell.gamma for cell in cells):
-                which = [k for k, cell in enumerate(cells) if cell.gamma == gamma]
-                which.sort(key=lambda k: cells[k].C)
-                path = [cells[k] for k in which]
-                settings = replace(path[0]._settings(), progress=progress)
-                layout = path[0]._layout(rows, data, targets, settings, scores[which].size / 2)
-                scores[which] = [
-                    [
-                        judge.score(test, fold.scores(layout, test), fold.sigmoids())
-                        for fold, (_, test) in zip(folds, splits, strict=True)
-                    ]
-                    for folds in walk(layout, path, weights)
-                ]
-                del layout  # its stored kernel values must go before the next one's come
+            # Paths run in turn, unless a joblib backend is active. It cannot carry the bar.
+            own = progress if effective_n_jobs(None) == 1 else None
+            results = Parallel()(
+                delayed(_score_path)([cells[k] for k in path], rows, targets, splits, judge, own)
+                for path in paths
+            )
+            for path, (found, shortfalls) in zip(paths, results, strict=True):
+                scores[path] = found
+                for shortfall in shortfalls:
+                    warn_unfinished(shortfall)
             self._tabulate(grid, scores)
             for name in ("best_estimator_", "n_iter_"):
                 self.__dict__.pop(name, None)

@@ -1,0 +1,65 @@
+"""What a worker holds."""
+
+import pickle
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import Array, Rows, Step, thread_count
+from ..kernels._computed import ComputedOperator
+from ..kernels._data import Matrix, as_rows, check_rows, stacked, to_matrix
+
+NEVER = -1.0  # a cancellation that no kernel is under, so that a plan is run as it is
+
+
+class Recipe(NamedTuple):
+    """A kernel and a precision, with which every machine computes the same values."""
+
+    plan: list[Step]
+    dtype: Any
+    sparse: bool
+    centre: Array | None = None
+
+    def on(self, rows: Rows, threads: int) -> ComputedOperator:
+        return ComputedOperator(self.plan, rows, threads, NEVER)
+
+    def on_matrix(self, matrix: Matrix, threads: int) -> ComputedOperator:
+        """For rows that have come from a shard, and so are already centred."""
+        return self.on(as_rows(matrix, self.dtype, self.sparse), threads)
+
+
+class Shard:
+    """A Dask actor: some rows, packed once for each precision, and what a solver keeps by them."""
+
+    def __init__(self, pieces: list[Matrix], sparse: bool, threads: int) -> None:
+        self.data = as_rows(stacked(pieces), np.float64, sparse)
+        check_rows(self.data, "X")
+        self.threads = thread_count(threads)
+        self.matrices = {np.dtype(np.float64): (self.data, to_matrix(self.data))}
+        self.kept: Any = None
+
+    def _both(self, recipe: Recipe) -> tuple[Rows, Matrix]:
+        if recipe.dtype not in self.matrices:
+            rows = as_rows(to_matrix(self.data), recipe.dtype, recipe.sparse, recipe.centre)
+            self.matrices[recipe.dtype] = rows, to_matrix(rows)
+        return self.matrices[recipe.dtype]
+
+    def packed(self, recipe: Recipe) -> Rows:
+        return self._both(recipe)[0]
+
+    def take(self, recipe: Recipe, rows: Array) -> Matrix:
+        return self._both(recipe)[1][rows]
+
+    def operator(self, recipe: Recipe, guests: Matrix | None = None) -> ComputedOperator:
+        """Rows from elsewhere, or else the shard's own, against the shard's own."""
+        own = self.packed(recipe)
+        if guests is None:
+            return recipe.on(own, self.threads)
+        return recipe.on_matrix(guests, self.threads).beside(own)
+
+    def run(self, shared: bytes, own: bytes) -> bytes:
+        function: Callable[..., Any]
+        function, arguments = pickle.loads(shared)
+        with np.errstate(all="ignore"):  # the driver looks for overflow in the results
+            return pickle.dumps(function(self, *pickle.loads(own), *arguments), protocol=5)
