@@ -4,13 +4,13 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 NATIVE := $(wildcard $(addprefix src/fastkernel/_core/native/*.,pyx pxi h))
 CYTHON := $(filter-out %.h,$(NATIVE))
 
-.PHONY: demo test test-sklearn sanitize lint bench clean
+.PHONY: demo test test-sklearn sanitize lint bench docs clean
 
 demo: .venv/built
 	$(BIN)/python examples/digits.py
 
 test: .venv/built .venv/with-test
-	$(BIN)/pytest -q -n auto --maxprocesses 8 $(ARGS)
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup $(ARGS)
 
 test-sklearn: .venv/built .venv/with-test
 	$(BIN)/python -m tests.sklearn_suite $(ARGS)
@@ -36,6 +36,10 @@ lint: .venv/built .venv/with-lint
 
 bench: .venv/built .venv/with-bench
 	$(BIN)/pytest benchmarks -q -rs -W default --benchmark-quiet $(ARGS)
+
+docs: .venv/built .venv/with-test
+	$(BIN)/python docs/reference.py
+	$(BIN)/python docs/pictures.py
 
 clean:
 	rm -rf .venv build dist src/*.egg-info src/fastkernel/_core/native/*.so

@@ -108,7 +108,8 @@ def pytest_terminal_summary(terminalreporter):
         ratios = []
         for name, case in cases.items():
             peers = [info["seconds"] for side, info in case.items() if side != OURS]
-            ratios.append(min(peers) / case[OURS]["seconds"])
+            ratios += [min(peers) / case[OURS]["seconds"]] if peers else []
             cells = " | ".join(_cell(case.get(side)) for side in sides)
-            write(f"| {name} | {ratios[-1]:.2f} | {cells} |")
+            write(f"| {name} | {f'{ratios[-1]:.2f}' if peers else ''} | {cells} |")
+        ratios = ratios or [float("nan")]
         write(f"\nGeometric mean {geometric_mean(ratios):.2f}, least {min(ratios):.2f}.")

@@ -27,11 +27,11 @@ def test_covtype(rows, capsys):
     local = fastkernel.SVC(n_jobs=2, **SETTINGS)
     seconds = timed_fit(local, X, y)
     lines = [f"| {rows:,} | local, 2 threads | {seconds:.1f} | 1 | | | |"]
-    for workers, direct in [(2, True), (2, False), (1, True)]:
+    for workers in (2, 1):
         options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
         with (
             LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
-            Client(cluster, direct_to_workers=direct) as client,
+            Client(cluster) as client,
         ):
             client.run(exec, "import fastkernel.dask")
             blocks = [
@@ -43,7 +43,7 @@ def test_covtype(rows, capsys):
         assert abs(model.decision_function(X_test) - local.decision_function(X_test)).max() < 0.01
         trips, sent, received, _ = model.traffic_.values()
         lines.append(
-            f"| {rows:,} | {workers} workers, {'direct' if direct else 'through the scheduler'} | "
+            f"| {rows:,} | {workers} workers | "
             f"{taken:.1f} | {taken / seconds:.2f} | {trips:,} | {sent / 1e6:.0f} | "
             f"{received / 1e6:.0f} |"
         )

@@ -240,8 +240,10 @@ def test_ctrl_c_frees_the_cluster_but_not_the_users_data(client, monkeypatch):
     X, y = blobs(6000, shift=1.0)
     mine, model = chunked(X).persist(), SVC()
     before_trip(monkeypatch, "_advance", 3, lambda: signal.raise_signal(signal.SIGINT))
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     with pytest.raises(KeyboardInterrupt) as traceback:
         model.fit(mine, y)
+    signal.signal(signal.SIGINT, handler)
     assert not hasattr(model, "support_")
     assert_array_equal(mine.compute(), X)
     client.cancel(mine)

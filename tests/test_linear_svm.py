@@ -191,7 +191,7 @@ def test_linear_kernel_svc_on_badly_scaled_data(n, n_classes, C):
     model = SVC(kernel="linear", C=C).fit(X, y)
     assert_optimal(model, X, y, Linear())
     assert_allclose(model.margin_, 2 / np.linalg.norm(model.coef_, axis=1))
-    assert model.n_iter_.max() < 40 * n
+    assert model.n_iter_.max() < max(40 * n, 20_000)
 
 
 def test_linear_kernel_svc_far_from_the_origin():

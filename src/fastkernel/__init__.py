@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from . import io as io
     from . import linear as linear
     from . import perceptron as perceptron
+    from . import plot as plot
     from . import ridge as ridge
     from . import solvers as solvers
     from . import svm as svm
@@ -44,6 +45,7 @@ _LAZY = {
     "io": ["from_sklearn", "load", "read_libsvm", "save", "write_libsvm"],
     "linear": ["LinearSVC", "LinearSVR", "SGDClassifier"],
     "perceptron": ["KernelPerceptron", "Perceptron"],
+    "plot": [],
     "ridge": ["KernelRidge", "KernelRidgeCV"],
     "solvers": [],
     "svm": ["NuSVC", "NuSVR", "OneClassSVM", "SVC", "SVCCV", "SVR", "SVRCV"],

@@ -125,7 +125,7 @@ def takes_gamma(kernel: KernelLike) -> bool:
 
 def gamma_of(estimator: Any, X: Any, sample_weight: Array | None) -> float:
     """The value that `gamma` stands for, for a kernel that takes it."""
-    return _resolve(estimator, _checked_rows(X, "X"), sample_weight)[1]
+    return _resolve(estimator, checked_rows(X, "X"), sample_weight)[1]
 
 
 def _resolve(
@@ -163,12 +163,12 @@ def bind(
         return CallableOperator(estimator.kernel, X), 0.0
     if estimator.kernel == "precomputed":
         return StoredOperator.from_user(X, threads, symmetric=svm), 0.0
-    data = _checked_rows(X, "X")
+    data = checked_rows(X, "X")
     kernel, gamma = _resolve(estimator, data, sample_weight)
     return _computed(kernel, data, "X", threads, shiftable if svm else None), gamma
 
 
-def _checked_rows(X: Any, name: str) -> Rows | Remote:
+def checked_rows(X: Any, name: str) -> Rows | Remote:
     if isinstance(X, Remote):
         return X
     data = as_rows(X, np.float64, prefers_sparse(X))
@@ -213,7 +213,7 @@ def operator_on(
 ) -> Operator:
     """Unless `shiftable` is None, the linear kernel's products go through w."""
     if isinstance(kernel, Kernel):
-        return _computed(kernel, _checked_rows(X, name), name, threads, shiftable)
+        return _computed(kernel, checked_rows(X, name), name, threads, shiftable)
     if isinstance(kernel, str):
         return StoredOperator.from_user(X, threads)
     return CallableOperator(kernel, X)

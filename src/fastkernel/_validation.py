@@ -1,4 +1,4 @@
-"""Checks of estimators' inputs. Plain arrays take a short way past scikit-learn's validation."""
+"""Checks of estimators' inputs. Plain numbers take a short way past scikit-learn's validation."""
 
 import functools
 from collections.abc import Callable
@@ -38,17 +38,32 @@ def all_or_nothing(fit: Method) -> Method:
     return cast(Method, guarded)
 
 
-def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
+def _plain_frame(X: Any) -> tuple[Any, list[str] | None]:
+    """A pandas DataFrame of numbers with distinct names, as an array and those; or X and None."""
+    if hasattr(X, "iloc") and X.ndim == 2 and X.size and X.columns.is_unique:
+        names, types = X.columns.tolist(), set(X.dtypes.tolist())
+        numbers = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in types)
+        if numbers and all(type(name) is str for name in names):
+            return X.to_numpy(np.result_type(*types)), names
+    return X, None
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool, canonical: bool = True) -> Matrix:
     """Record or check the features' number and names. Operators check the values."""
-    if is_plain(X) and not hasattr(estimator, "feature_names_in_"):
+    values, names = (as_matrix(X, canonical=canonical), None) if is_sparse(X) else _plain_frame(X)
+    if is_plain(values) or is_sparse(values):
         if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            return X
+            estimator.n_features_in_ = values.shape[1]
+            vars(estimator).pop("feature_names_in_", None)
+            if names:
+                estimator.feature_names_in_ = np.array(names, object)
+        known = getattr(estimator, "feature_names_in_", None)
+        same_names = names == (None if known is None else known.tolist())
+        if same_names and values.shape[1] == getattr(estimator, "n_features_in_", None):
+            return values
     if is_sparse(X):
-        X = as_matrix(X)
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-        return X
+        validate_data(estimator, values, reset=reset, skip_check_array=True)
+        return values
     return as_matrix(validate_data(estimator, X, reset=reset))
 
 

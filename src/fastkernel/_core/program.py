@@ -12,7 +12,9 @@ class Metric(IntEnum):
 
     DOT = 0  # x·y
     COSINE = 1  # x·y / ‖x‖‖y‖, and 0 for a row of zeros
-    EXPANDED_SQUARED = 2  # ‖x‖² + ‖y‖² − 2 x·y: quicker than SQUARED, but it can cancel
+    # ‖x‖² + ‖y‖² − 2 x·y is quicker than SQUARED, but it can cancel. If the step's b is positive,
+    # SQUARED stands in where both squared lengths are over b.
+    EXPANDED_SQUARED = 2
     SQUARED = 3  # Σ (x − y)²
     ABSOLUTE = 4  # Σ |x − y|
     CHI_SQUARED = 5  # Σ (x − y)² / (x + y)

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._binding import scale_gamma
+from .._binding import checked_rows, scale_gamma
 from .._checks import check_memory, check_number, check_option
 from .._core import Array, Function, Metric
 from .._validation import all_or_nothing, check_features, seed_of
 from ..kernels import Kernel
 from ..kernels._builtin import NAMES
-from ..kernels._data import as_rows, check_rows, is_sparse
+from ..kernels._data import check_finite, is_sparse
 from ..serving._features import fourier_features
 from ._base import FeatureMap
 
@@ -67,12 +67,12 @@ class RandomFourierFeatures(FeatureMap):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Draw the frequencies."""
         check_number("n_components", self.n_components, at_least=1, integer=True)
-        X = check_features(self, X, reset=True)
-        data, kernel = as_rows(X, np.float64, is_sparse(X)), self.kernel
-        check_rows(data, "X")
+        scaled, kernel = self.gamma == "scale", self.kernel
+        X = check_features(self, X, reset=True, canonical=scaled)
+        check_finite(X.data if is_sparse(X) else X, "X")
         if not isinstance(kernel, Kernel):
             check_option("kernel", kernel, ("rbf", "laplacian"))
-            gamma: Any = scale_gamma(data, None, True) if self.gamma == "scale" else self.gamma
+            gamma: Any = scale_gamma(checked_rows(X, "X"), None, True) if scaled else self.gamma
             kernel = NAMES[kernel](**{"gamma": gamma})
         shape = ((self.n_components + 1) // 2, X.shape[1])
         check_memory(16.0 * shape[0] * shape[1], "The table of frequencies", "Use Nystroem.")
@@ -86,5 +86,5 @@ class RandomFourierFeatures(FeatureMap):
     def transform(self, X: Any) -> Array:
         """The features of each row."""
         check_is_fitted(self, "frequencies_")
-        X = check_features(self, X, reset=False)
+        X = check_features(self, X, reset=False, canonical=False)
         return fourier_features(self.frequencies_, self.phases_, self._n_features_out, X)

@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 
 STRIPES = 8  # for each worker, so that rows sorted by class or place still load them all alike
 WATCH = 0.5  # seconds of silence, after which the scheduler is asked who is still there
+REACH = 2  # seconds for the workers to answer the client directly
 RESTART = 5  # seconds that a lost worker is given to come back
 LOSSES = 3  # that one job may suffer; more mean that the job itself kills them
 LOOPBACK = "127.0.0.1"
@@ -43,7 +44,7 @@ def client_for(n_jobs: int | None) -> Iterator[Client]:
                 scheduler_kwargs={"dashboard": False}, memory_limit=0,
             )  # fmt: skip
             stack.enter_context(cluster)
-            client = stack.enter_context(Client(cluster, direct_to_workers=True))
+            client = stack.enter_context(Client(cluster))
         yield client
 
 
@@ -68,6 +69,7 @@ class Cluster:
         self.futures: list[Future] = []
         self.actors: list[Any] = []
         self.fingerprints = np.empty(0)
+        self.route = client.direct_to_workers
 
     def __len__(self) -> int:
         return len(self.workers)
@@ -86,6 +88,7 @@ class Cluster:
     def close(self) -> None:
         """Free the workers' memory now, though a traceback may keep this object for long."""
         futures, self.futures, self.actors = self.futures, [], []
+        self.client.direct_to_workers = self.route
         self.client.cancel(futures)
 
     def _submit(self, function: Any, *arguments: Any, **options: Any) -> Future:
@@ -138,7 +141,16 @@ class Cluster:
             future.release()  # so that each block goes as soon as it is packed
         self.futures = shards
         self.actors = self.client.gather(shards)
+        if self.route is None:  # the user has not chosen, and the scheduler would double each trip
+            self.client.direct_to_workers = self.client.sync(self._within_reach)
         return computed
+
+    async def _within_reach(self) -> bool:
+        greetings = asyncio.gather(*(self.client.rpc(worker).identity() for worker in self.workers))
+        try:
+            return bool(await asyncio.wait_for(greetings, REACH))
+        except OSError:
+            return False
 
     def _rebuild(self) -> None:
         """Deal all rows again, so that the workers that are there now have even shares."""

@@ -10,8 +10,6 @@ from .._core import Array, Rows, Step, thread_count
 from ..kernels._computed import ComputedOperator
 from ..kernels._data import Matrix, as_rows, check_rows, stacked, to_matrix
 
-NEVER = -1.0  # a cancellation that no kernel is under, so that a plan is run as it is
-
 
 class Recipe(NamedTuple):
     """A kernel and a precision, with which every machine computes the same values."""
@@ -22,7 +20,7 @@ class Recipe(NamedTuple):
     centre: Array | None = None
 
     def on(self, rows: Rows, threads: int) -> ComputedOperator:
-        return ComputedOperator(self.plan, rows, threads, NEVER)
+        return ComputedOperator(self.plan, rows, threads, cancellation=0)  # so the plan stands
 
     def on_matrix(self, matrix: Matrix, threads: int) -> ComputedOperator:
         """For rows that have come from a shard, and so are already centred."""

@@ -18,7 +18,7 @@ from .._core import Array, engine
 from ..kernels._data import Matrix, stacked
 from ..kernels._subset import Subset, likeness, subset_of
 from ..solvers.block import Block
-from ..solvers.optimality import Ends, ends_of
+from ..solvers.optimality import Ends
 from ..solvers.state import RECOMPUTED, SHRUNK_SHARE, State, largest
 from ._cluster import in_order
 from ._operator import ShardedOperator
@@ -31,6 +31,7 @@ Result = TypeVar("Result")
 LOCAL_WORK = 2.5e5
 SPARE = 3  # times its even share of the candidates, which is what a shard offers
 FEWEST_OFFERED = 32
+NO_RUN: Any = None  # a slice takes no decisions, and so keeps no account
 
 
 def new_state(kernel: Subset, *arguments: Any) -> State:
@@ -44,16 +45,12 @@ def new_state(kernel: Subset, *arguments: Any) -> State:
     return State(subset_of(gathered, np.arange(size), kernel.memory), *arguments)
 
 
-class Survey(NamedTuple):
-    """What a shard tells after each step."""
+class Offer(NamedTuple):
+    """Variables for the next working set, by their positions in the whole state."""
 
-    extremes: Array
-    free_sums: Array
-    n_unsettled: int  # by the last step's levels
-    pool: Array  # its worst violators and its part of the last working set, by position
-    residuals: Array  # of the pool
-    newcomers: Array  # those of the pool that were not in that set
-    rows: Matrix  # of the newcomers
+    positions: Array
+    residuals: Array
+    rows: Matrix
 
 
 class Slice(State):
@@ -67,18 +64,24 @@ class Slice(State):
         here = self.positions[places] == positions
         return here, places[here]
 
+    def offer(self, shard: Shard, which: Array) -> Offer:
+        rows = shard.take(self.recipe, self.kernel.rows[which])
+        return Offer(self.positions[which], self.residual[which], rows)
+
 
 def _receive(
     shard: Shard, positions: Array, rows: Array, arrays: list[Array], recipe: Recipe, ends: Ends,
     epsilon: float,
 ) -> None:  # fmt: skip
-    kernel = Subset(shard.operator(recipe), rows, 0)
-    beta, residual, lower, upper = arrays
-    shard.kept = own = Slice(kernel, beta, residual, lower, upper, beta, epsilon, np.inf, None)  # type: ignore[arg-type]
+    kernel, (beta, residual, lower, upper) = Subset(shard.operator(recipe), rows, 0), arrays
+    own = shard.kept = Slice(kernel, beta, residual, lower, upper, beta, epsilon, np.inf, NO_RUN)
     own.positions, own.recipe, own.ends = positions, recipe, ends
 
 
-def _advance(shard: Shard, step: tuple | None, recent: Array, levels: Array, count: int) -> Survey:
+def _advance(
+    shard: Shard, step: tuple | None, recent: Array, levels: Array, count: int
+) -> tuple[Any, int, Offer, tuple[Array, Array]]:
+    """Take a step, and tell: extremes, how many are unsettled, the worst, and recent residuals."""
     own: Slice = shard.kept
     if step:
         which, beta, delta, guests = step
@@ -86,33 +89,22 @@ def _advance(shard: Shard, step: tuple | None, recent: Array, levels: Array, cou
         own._assign(places, beta[here])
         operator = shard.operator(own.recipe, guests)
         own.residual -= operator.matvec(np.arange(len(which)), delta, own.kernel.rows)
-    recent = own.own(recent)[1]
-    newcomers = own._worst(count, recent)
-    pool = np.append(newcomers, recent)
-    return Survey(
-        np.array(engine().extremes(own.residual, own.moves)),
-        own._free_sums(),
-        int(np.count_nonzero(own._distances(levels) <= 0)),
-        own.positions[pool],
-        own.residual[pool],
-        own.positions[newcomers],
-        shard.take(own.recipe, own.kernel.rows[newcomers]),
+    here, places = own.own(recent)
+    return (
+        engine().extremes(own.residual, own.moves),
+        own._distances(levels)[1],  # by the last step's levels, which is near enough
+        own.offer(shard, own._worst(count, places)),
+        (here.nonzero()[0], own.residual[places]),
     )
 
 
-def _likest(shard: Shard, centre: Matrix, levels: Array, count: int) -> tuple[Array, Array]:
+def _likest(shard: Shard, centre: Matrix, levels: Array, count: int) -> tuple[Offer, Array]:
     own: Slice = shard.kept
-    unsettled = np.flatnonzero(own._distances(levels) <= 0)
+    unsettled = np.flatnonzero(own._distances(levels)[0] <= 0)
     rows = own.kernel.rows[unsettled]
     values = shard.operator(own.recipe, centre).block(np.arange(1), rows)[0]
-    scores = likeness(values, own.kernel.operator.diagonal(rows))
-    return largest(own.positions[unsettled], scores, count)
-
-
-def _fetch(shard: Shard, which: Array) -> tuple[Array, Array, Matrix]:
-    own: Slice = shard.kept
-    here, places = own.own(which)
-    return here.nonzero()[0], own.residual[places], shard.take(own.recipe, own.kernel.rows[places])
+    which, scores = largest(unsettled, likeness(values, own.kernel.operator.diagonal(rows)), count)
+    return own.offer(shard, which), scores
 
 
 def _return(shard: Shard) -> tuple[Array, Array]:
@@ -170,16 +162,15 @@ class ShardedState(State):
         self._recover()
         if self.loan:
             return
-        recent = self.kernel.rows[self.recent]
-        self.operator.hold(recent, self.operator.take(recent))
+        rows = self.operator.take(self.kernel.rows[self.recent])
         super().gap()
-        self.free_sums, places = super()._free_sums(), self.cluster.split(self.kernel.rows)
+        places = self.cluster.split(self.kernel.rows)
         arrays = self.beta, self._residual, self.lower, self.upper
         own = {k: (at, rows, [x[at] for x in arrays]) for k, (at, rows) in places.items()}
         self.cluster.trip(_receive, own, self.operator.recipe, self.ends, self.epsilon)
         shards = dict.fromkeys(places, ())
         self.loan = Loan(self.kernel, self.beta.copy(), shards, self.cluster.generation)
-        self._survey(None, self.recent)
+        self._survey(None, self.recent, rows)
 
     def _trip(self, function: Callable[..., Result], *shared: Any) -> list[Result]:
         assert self.loan
@@ -189,52 +180,45 @@ class ShardedState(State):
         assert self.loan
         return min(count, max(SPARE * count // len(self.loan.shards), FEWEST_OFFERED))
 
-    def _survey(self, step: tuple | None, recent: Array) -> None:
-        """Have the shards take a step. The next working set is chosen from the pool they offer."""
-        count = self._share(RECOMPUTED.newcomers)
-        surveys = self._trip(_advance, step, recent, self._levels(), count)
-        found: Any = Survey._make(zip(*surveys, strict=True))  # each field has all the shards'
-        extremes = np.array(found.extremes)
-        top, bottom = extremes[:, 0].max(axis=0), extremes[:, 1].min(axis=0)
-        self.ends = ends_of(top, bottom, self.epsilon, not self._slack())
-        self.free_sums, self.n_unsettled = np.sum(found.free_sums, 0), sum(found.n_unsettled)
-        order = (pool := np.concatenate(found.pool)).argsort()
-        arrays = self._take(pool[order], np.concatenate(found.residuals)[order])
-        self.pool = State(self.kernel, *arrays, self.epsilon, np.inf, self.run)
-        self.pool.positions, self.pool.ends = pool[order], self.ends
-        rows = [*found.rows, self.operator.take(self.kernel.rows[recent])]
-        self.operator.hold(
-            self.kernel.rows[np.concatenate([*found.newcomers, recent])], stacked(rows)
+    def _survey(self, step: tuple | None, recent: Array, rows: Matrix) -> None:
+        """Have the shards take a step. The last working set and their worst make a pool."""
+        replies = self._trip(
+            _advance, step, recent, self._levels(), self._share(RECOMPUTED.newcomers)
         )
+        extremes, unsettled, offers, residuals = zip(*replies, strict=True)
+        tops, bottoms, sums, counts = np.transpose(extremes, (1, 0, 2))
+        self._note(np.array([tops.max(0), bottoms.min(0), sums.sum(0), counts.sum(0)]))
+        self.n_unsettled, places = sum(unsettled), [own for own, _ in residuals]
+        self._fill_pool([Offer(recent, in_order(places, [r for _, r in residuals]), rows), *offers])
+
+    def _fill_pool(self, offers: list[Offer]) -> None:
+        positions, residuals, rows = (stacked(field) for field in zip(*offers, strict=True))
+        positions, firsts = np.unique(positions, return_index=True)
+        self.offered = Offer(positions, residuals[firsts], rows[firsts])
+        self.operator.hold(self.kernel.rows[positions], self.offered.rows)
+        arrays = self._take(positions, self.offered.residuals)
+        self.pool = State(self.kernel, *arrays, self.epsilon, np.inf, self.run)
+        self.pool.ends = self.ends
 
     def gap(self) -> float:
         return float(self.ends.gap) if self.loan else super().gap()
 
-    def _free_sums(self) -> Array:
-        return self.free_sums if self.loan else super()._free_sums()
-
-    def _n_free(self) -> int:
-        return int(self.free_sums[1].sum())
-
     def _worst(self, count: int, excluded: Array) -> Array:
-        pool = self.pool
-        return pool.positions[pool._worst(count, np.isin(pool.positions, excluded).nonzero()[0])]
+        positions = self.offered.positions
+        return positions[self.pool._worst(count, positions.searchsorted(excluded))]
 
     def _likest(self, count: int) -> tuple[Array, Array]:
-        pool, levels = self.pool, self._levels()
-        centre = pool.positions[[pool._distances(levels).argmin()]]
-        row = self.operator.take(self.kernel.rows[centre])  # it is held, so this takes no trip
-        which, scores = zip(*self._trip(_likest, row, levels, self._share(count)), strict=True)
-        return largest(np.concatenate(which), np.concatenate(scores), count)
+        levels = self._levels()
+        centre = self.offered.rows[[self.pool._distances(levels)[0].argmin()]]
+        offers, scores = zip(*self._trip(_likest, centre, levels, self._share(count)), strict=True)
+        self._fill_pool([self.offered, *offers])
+        return largest(stacked([offer.positions for offer in offers]), stacked(scores), count)
 
     def _selected(self) -> Block:
         self._lend()
-        which, pool = self._working_set(RECOMPUTED), self.pool
-        if np.isin(which, pool.positions).all():
-            return self._block(which, pool.residual[pool.positions.searchsorted(which)])
-        positions, residuals, rows = zip(*self._trip(_fetch, which), strict=True)
-        self.operator.hold(self.kernel.rows[which], in_order(positions, rows))
-        return self._block(which, in_order(positions, residuals))
+        which = self._working_set(RECOMPUTED)
+        places = self.offered.positions.searchsorted(which)
+        return self._block(which, self.offered.residuals[places])
 
     def select(self) -> Block:
         return self.cluster.retrying(self._selected)
@@ -243,12 +227,12 @@ class ShardedState(State):
         (which, delta), started = self._assign(block.which, block.beta), perf_counter()
         if not len(which):
             return False
-        step = which, self.beta[which], delta, self.operator.take(self.kernel.rows[which])
+        moved, rows = (self.operator.take(self.kernel.rows[some]) for some in (which, block.which))
         generation = self.cluster.generation
 
         def job() -> None:  # residuals that are recovered have had this step already
             if generation == self.cluster.generation:
-                self._survey(step, block.which)
+                self._survey((which, self.beta[which], delta, moved), block.which, rows)
             self._lend()
 
         self.cluster.retrying(job)

@@ -16,6 +16,7 @@ from .._validation import all_or_nothing, seed_of
 from ..kernels._data import as_matrix, dense
 from ..ridge import KernelRidge
 from ..serving import expansion_of
+from ..serving._features import precision_of
 from ..solvers.eigen import (
     Eigenpairs,
     dense_eigenpairs,
@@ -166,7 +167,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         operator = operator_on(kernel, X, thread_count(self.n_jobs), shiftable=True)
         matrix = Matrix.weighted(operator, None, centred=True)
         found, means = self._eigenpairs(matrix)
-        values = self._without_rounding(found.values, matrix, operator.stored and _is_single(X))
+        rounded = operator.stored and precision_of(X) == np.float32
+        values = self._without_rounding(found.values, matrix, rounded)
         kept = (values > 0) | (not self.remove_zero_eig and self.n_components is not None)
         self.eigenvalues_, self.eigenvectors_ = values[kept], found.vectors[:, kept]
         self.eigenvectors_ *= fixed_signs(self.eigenvectors_)
@@ -217,10 +219,5 @@ def _means(matrix: Matrix) -> Array:
     return matrix.kernel_times(np.ones((len(matrix), 1)))[:, 0] / len(matrix)
 
 
-def _is_single(X: Any) -> bool:
-    types = getattr(X, "dtypes", getattr(X, "dtype", None))
-    return bool(np.all(np.asarray(types, object) == np.dtype(np.float32)))
-
-
 def _like(result: Array, X: Any) -> Array:
-    return result.astype(np.float32) if _is_single(X) else result
+    return result.astype(precision_of(X), copy=False)

@@ -10,12 +10,11 @@ from .._binding import pairwise_kernel
 from .._core import Array, Weights
 from ..kernels import Kernel
 from ..kernels._computed import bind_steps
-from ..kernels._data import as_matrix, dense, is_sparse
+from ..kernels._data import as_matrix, dense
 from ..kernels._operator import Operator
 from ..kernels._supplied import StoredColumns
 from ..serving import Expansion, OneAgainstOne, Sigmoids
 from ..serving._one_against_one import pair_numbers, reordered_pairs
-from ..svm._base import as_sparse
 
 
 @dataclass
@@ -107,13 +106,8 @@ class Dual:
             model.classes_, model.class_weight_ = dual.labels, np.ones(len(dual.labels))
             model._model = OneAgainstOne(expansion, dual.labels, dual.sigmoids, False, order)
         model.n_features_in_, model._gamma = n_features, gamma
-        model.support_, model.n_support_ = (x.astype(np.int32) for x in (dual.support, dual.counts))
-        model.support_vectors_ = np.empty((0, 0)) if dual.vectors is None else dual.vectors
-        model.dual_coef_, model.intercept_ = model._sign * dual.coef, model._sign * dual.intercept
-        if is_sparse(dual.vectors):
-            model.support_vectors_, model.dual_coef_ = map(
-                as_sparse, (dual.vectors, model.dual_coef_)
-            )
+        vectors = np.empty((0, 0)) if dual.vectors is None else dual.vectors
+        model._publish(dual.support, dual.counts, vectors, dual.coef, dual.intercept)
         model.kkt_gap_, model.duality_gap_, model._squared_norms = np.full((3, k), np.nan)
         model.n_iter_, model.fit_status_ = 0 if dual.labels is None else np.zeros(k, np.int32), 0
         if name == "OneClassSVM":

@@ -24,7 +24,7 @@ from ._data import (
     to_matrix,
 )
 from ._operator import Operator
-from ._rounding import Bounds, bounds
+from ._rounding import ANALYSED, Bounds, bounds
 
 FUNCTION_COST = 16  # a scalar function, in multiply-adds
 SPARSE_ENTRY_COST = 2.5
@@ -32,6 +32,7 @@ MIRROR_COST = 64  # above this, writing a value twice beats computing it twice
 # An RBF exponent may come from ‖x‖² + ‖y‖² − 2 x·y while gamma ‖x‖² is under this, which is
 # roughly the number of ulps that the kernel value loses.
 CANCELLATION = 64.0
+LONG_SHARE = 0.1  # of the rows, which may be longer; their pairs are then summed one by one
 SINGLE_RANGE = 1e20  # float32 squares and sums stay normal for sizes within this factor of 1
 
 BLAS_COLUMNS = 128  # for more, multiplying is most of a product's work
@@ -47,6 +48,18 @@ def within_single_range(values: Any) -> bool:
     return bool(((sizes < SINGLE_RANGE) & ((sizes > 1 / SINGLE_RANGE) | (sizes == 0))).all())
 
 
+def _planned(step: Step, data: Rows, cancellation: float) -> Step:
+    """Only the left side's norms matter: a far longer row on the right is too distant to cancel."""
+    if step[:2] != (Function.EXP, Metric.SQUARED) or not cancellation:
+        return step
+    limit = cancellation / -step.a if step.a else np.inf
+    n_long = len(data.norms) - np.count_nonzero(data.norms <= np.float64(limit))
+    # On few features, differences cost little beside the function, and have a tighter bound.
+    if n_long > LONG_SHARE * len(data.norms) * (data.n_features > FUNCTION_COST):
+        return step
+    return step._replace(metric=Metric.EXPANDED_SQUARED, b=limit if n_long else 0.0)
+
+
 class ComputedOperator(Operator):
     def __init__(
         self, steps: list[Step], data: Rows, threads: int = 1, cancellation: float = CANCELLATION
@@ -55,17 +68,10 @@ class ComputedOperator(Operator):
         self.left = self.right = data
         self.shape = (len(data.norms),) * 2
         self.sparse = data.indptr is not None
-        self.rows_at_once = (256 if self.sparse else 64) // self.dtype.itemsize  # an AVX2 panel
+        self.rows_at_once = 256 // self.dtype.itemsize  # a whole panel, on most machines
         self.centre: Array | None = None  # already subtracted from both sides
         self.metrics = [step.metric for step in steps if step.function >= Function.POWER]
-        # Only the left side matters: a far longer row on the right is too distant to cancel.
-        reach = float(data.norms.max(initial=0))
-        self.plan = [
-            step._replace(metric=Metric.EXPANDED_SQUARED)
-            if step[:2] == (Function.EXP, Metric.SQUARED) and -step.a * reach <= cancellation
-            else step
-            for step in steps
-        ]
+        self.plan = [_planned(step, data, cancellation) for step in steps]
         self.program = np.array(self.plan, np.float64)
         stored = data.values.size / max(self.shape[0], 1)
         self.cost = len(self.metrics) * (
@@ -103,7 +109,8 @@ class ComputedOperator(Operator):
             if not within_single_range(norms) or any(abs(rows).sum() for rows in vanished):
                 return False
         return (
-            within_single_range(largest)
+            all(step.function in ANALYSED for step in self.steps)
+            and within_single_range(largest)
             and within_single_range(self.program)
             and all(  # every intermediate result, too
                 within_single_range(self._bounds(largest, end + 1).size)
@@ -184,7 +191,9 @@ class ComputedOperator(Operator):
             return None
         safe = self._bounds(np.array([SCORER_NORM])).size[0] < MAX_NORM
         least = 0 if Metric.CHI_SQUARED in self.metrics else -np.inf
-        return engine().scorer(self.source(), weights, intercept, SCORER_NORM * safe, least)
+        limits = [step.b for step in self.plan if step.metric == Metric.EXPANDED_SQUARED and step.b]
+        longest = min([SCORER_NORM * safe, *limits])
+        return engine().scorer(self.source(), weights, intercept, longest, least)
 
     def _threads(self, rows: Array, columns: Array) -> int:
         return threads_for(len(rows) * len(columns) * self.cost, self.threads)

@@ -35,8 +35,11 @@ def is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
 
 
-def as_matrix(X: Any, name: str = "X") -> Matrix:
-    """Check the shape and type of X, which is never changed."""
+def as_matrix(X: Any, name: str = "X", canonical: bool = True) -> Matrix:
+    """Check the shape and type of X, which is never changed.
+
+    A `canonical` sparse matrix has sorted, distinct indices and stores no zeros.
+    """
     if not is_sparse(X):
         X = np.asarray(X)
     if X.ndim != 2 or 0 in X.shape:
@@ -53,7 +56,7 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
         X = X.tocsr()
         X = csr_array((X.data, X.indices, X.indptr), X.shape)  # shares the arrays, but no flags
         X.check_format()
-        if not (X.has_canonical_format and X.data.all()):
+        if canonical and not (X.has_canonical_format and X.data.all()):
             X = X.copy()
             X.sum_duplicates()
             X.eliminate_zeros()

@@ -27,6 +27,7 @@ KernelLike: TypeAlias = str | Kernel | Callable[[Any, Any], Any]
 
 GRAM_CANCELLATION = 8.0  # tighter than a solver's, because these values are the result
 BATCH_VALUES = 1 << 21  # converted inputs and scores of one batch: 16 MB
+FEWEST_ROWS = 512  # for which a batch may be eight times that, so that threads have work to share
 
 
 def is_function(kernel: KernelLike) -> bool:
@@ -41,7 +42,8 @@ def batches(basis: Operator, data: Any, n_outputs: int) -> Iterator[tuple[slice,
         width = data.nnz // n
     elif not isinstance(basis, CallableOperator):
         width = data.shape[1]
-    parts = chunks(n, width + n_outputs, BATCH_VALUES)
+    size = min(max(BATCH_VALUES, FEWEST_ROWS * n_outputs), 8 * BATCH_VALUES)
+    parts = chunks(n, width + n_outputs, size)
     for part in parts:
         yield part, data if len(parts) == 1 else take(data, part)
 

@@ -14,6 +14,11 @@ from .._core import Array, Function, Metric, Step
 SPARSE_CANCELLATION = 16  # the sparse tile lets a distance lose this much before it recomputes
 
 
+# Those that are analysed here. Any other is taken to be at most 1 in size, and runs in float64.
+ANALYSED = {Function.ADD, Function.MULTIPLY, Function.SCALE}
+ANALYSED |= {Function.POWER, Function.TANH, Function.EXP, Function.MATERN}
+
+
 class Bounds(NamedTuple):
     size: Array
     error: Array  # in roundings: multiply by half the machine epsilon
@@ -24,7 +29,11 @@ def _of_metric(step: Step, norms: Array, terms: int, sparse: bool) -> Bounds:
     a, b, roundings = abs(a), abs(b), terms**0.5 + 2
     half = np.full_like(norms, 0.5)
     if metric == Metric.EXPANDED_SQUARED:
-        return Bounds(half, 1.5 + 2 * roundings * a * norms)
+        if not b:
+            return Bounds(half, 1.5 + 2 * roundings * a * norms)
+        # Beyond 4b, a row's values with those under b decay faster than their errors grow.
+        direct = (norms > b) * (2 + roundings / 4 + np.sqrt(a * norms))
+        return Bounds(half, 1.5 + 2 * roundings * a * np.minimum(norms, 4 * b) + direct)
     if sparse and metric not in (Metric.DOT, Metric.COSINE):
         roundings *= SPARSE_CANCELLATION
     # |t| <= reach(x) + reach(y), except for squared distances, which are only ever decayed.

@@ -16,7 +16,8 @@ from ._operator import BLOCK_SIDE, READ_COST, Operator
 ASYMMETRY = 1e-4
 SYMMETRY_SIDE = 128  # a block and its mirror image fit in the L2 cache
 PROBED_SIZE = 1500
-DIAGONAL_SIDE = 32
+DIAGONAL_CALLS = 40  # each computes a square for its diagonal, so 1/40 of the matrix in all
+SMALLEST_SIDE, LARGEST_SIDE = 32, 128
 VALUES_PER_LINE = 8
 
 
@@ -180,6 +181,10 @@ class CallableOperator(Operator):
         self.function, self.left, self.right = function, left, left if right is None else right
         self.shape = (count(self.left), count(self.right))
 
+    def _strips(self, rows: Array) -> list[slice]:
+        """It is never asked for the whole matrix, however small."""
+        return chunks(len(rows), 1, min(BLOCK_SIDE, (self.shape[0] + 1) // 2))
+
     def _call(self, rows: Array, columns: Array) -> Array:
         try:
             block = self.function(take(self.left, rows), take(self.right, columns))
@@ -196,16 +201,21 @@ class CallableOperator(Operator):
         return block
 
     def fill(self, rows: Array, columns: Array, out: Array) -> None:
-        for down in chunks(len(rows), 1, min(BLOCK_SIDE, (self.shape[0] + 1) // 2)):
+        for down in self._strips(rows):
             for across in chunks(len(columns), len(rows[down]), BLOCK_SIDE**2):
                 out[down, across] = self._call(rows[down], columns[across])
 
     def fill_square(self, rows: Array, out: Array) -> None:
-        self.fill(rows, rows, out)
-        _check_symmetric(out, "The kernel function")
+        """The blocks on the diagonal are checked for symmetry, and the others rely on it."""
+        for part in self._strips(rows):
+            self.fill(rows[part], rows[part.start :], out[part, part.start :])
+            _check_symmetric(out[part, part], "The kernel function")
+            out[part.stop :, part] = out[part, part.stop :].T
 
     def diagonal(self, rows: Array) -> Array:
-        parts = chunks(len(rows), 1, DIAGONAL_SIDE)
+        parts = chunks(
+            len(rows), 1, np.clip(len(rows) // DIAGONAL_CALLS, SMALLEST_SIDE, LARGEST_SIDE)
+        )
         return np.concatenate([[], *(self.square(rows[part]).diagonal() for part in parts)])
 
     def restrict(self, rows: Array) -> Operator:

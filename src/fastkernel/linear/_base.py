@@ -40,7 +40,8 @@ class LinearClassifier(OneAgainstRest):
     def _scores(self, X: Any) -> Array:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        return linear_scores(check_features(self, X, reset=False), self.coef_, self.intercept_)
+        X = check_features(self, X, reset=False, canonical=False)
+        return linear_scores(X, self.coef_, self.intercept_)
 
     def sparsify(self) -> Self:
         """Hold `coef_` as a sparse matrix."""

@@ -301,5 +301,5 @@ class LinearSVR(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         """X · coef_ + intercept_."""
         check_is_fitted(self, "coef_")
-        X = check_features(self, X, reset=False)
+        X = check_features(self, X, reset=False, canonical=False)
         return linear_scores(X, self.coef_[None], self.intercept_)[:, 0]

@@ -14,7 +14,9 @@ from ._linear import linear_scores
 
 
 def precision_of(X: Any) -> np.dtype[Any]:
-    return np.dtype(np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64)
+    types = getattr(X, "dtypes", None)  # a DataFrame's
+    types = [getattr(X, "dtype", None)] if types is None else np.ravel(types)
+    return np.dtype(np.float32 if all(kind == np.float32 for kind in types) else np.float64)
 
 
 def _output(X: Any, k: int) -> Array:
@@ -39,7 +41,9 @@ def fourier_features(frequencies: Array, phases: Array, k: int, X: Any) -> Array
         angles = linear_scores(X[part], frequencies, phases)
         if out.dtype == np.float32:  # quicker, once the whole turns are gone
             angles = (angles - 2 * np.pi * np.rint(angles / (2 * np.pi))).astype(np.float32)
-        np.cos(angles, out=out[part, :half])
-        np.sin(angles[:, : k - half], out=out[part, half:])
-        out[part] *= np.sqrt(2 / k)
+        # One tangent gives both: with t = tan(θ/2), 1 + cos θ = 2 / (1 + t²) = sin θ / t.
+        t, size = np.tan(angles / 2), (2 / k) ** 0.5
+        lifted = 2 * size / (1 + t * t)
+        np.subtract(lifted, size, out=out[part, :half])
+        np.multiply(lifted[:, : k - half], t[:, : k - half], out=out[part, half:])
     return out

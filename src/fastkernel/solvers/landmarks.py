@@ -16,12 +16,12 @@ from .pivoting import OVERSHOOT, ROUNDED, pivoted_cholesky
 
 BATCH_VALUES = 1 << 23  # 64 MB
 MOST_AXES = 5000
-CANDIDATES = 4  # for each landmark, at the least
+CANDIDATES, ENOUGH = 4, 10  # for each landmark: at the least, and where more gain little
 
 
 def candidates(rank: int) -> int:
     """Rows to choose landmarks from."""
-    return max(BATCH_VALUES // (rank + 300), CANDIDATES * rank)
+    return max(min(BATCH_VALUES // (rank + 300), ENOUGH * rank + 1000), CANDIDATES * rank)
 
 
 class Landmarks(NamedTuple):

@@ -26,6 +26,7 @@ from .state import RECOMPUTED
 SMALL, SMALL_ALONE = (2048, 2e9), (700, 5e7)
 WORKSPACE = 48e6  # bytes that small problems may use whatever the cache's size
 ALWAYS_STORED = 1024  # rows; below this, finding out whether to store costs as much as storing
+STARTER_VISITS = 2_500_000  # of variables by SMO, which take about as long as a starter's set-up
 TIGHTENING = 0.02  # of the gap, in a round whose margin is too small to tell
 # Of tol. A margin this faint is that of overlapping classes, and a solver that has already taken
 # more than a few steps would crawl after it to the end of float64.
@@ -57,8 +58,12 @@ class Solver:
     ) -> None:
         """Problems that the engine cannot finish alone get a new start from `starter`."""
         self.operator, self.rows, self.settings, self.starter = operator, rows, settings, starter
-        ends = rows[[0, -1]]
-        self.lengths = row_lengths(operator.diagonal(rows), lambda: operator.block(ends, rows))
+
+    @cached_property
+    def lengths(self) -> Array:
+        """Not sooner than needed, since by then the values may be stored."""
+        operator, rows = self.operator, self.rows
+        return row_lengths(operator.diagonal(rows), lambda: operator.block(rows[[0, -1]], rows))
 
     @cached_property
     def search(self) -> Search | None:
@@ -131,7 +136,10 @@ class Solver:
         terms = np.zeros((len(sizes), len(Term)))
         terms[:, Term.EPSILON], terms[:, Term.TOL] = problems.epsilon, at.tol * AIM
         terms[:, Term.SLACK] = self._slack(problems, at)
-        max_steps = np.minimum(STEPS_PER_VARIABLE * sizes + 2000, settings.max_steps - at.steps)
+        patience = (
+            STEPS_PER_VARIABLE * sizes + 2000 + (STARTER_VISITS // sizes if self.starter else 0)
+        )
+        max_steps = np.minimum(patience, settings.max_steps - at.steps)
         rows, steps = self.rows[problems.rows], -small.astype(np.intp)
         while steps.min() < 0 and perf_counter() < deadline and not settings.cancelled.is_set():
             engine().smo(

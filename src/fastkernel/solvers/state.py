@@ -33,10 +33,6 @@ SHRUNK_SHARE = 0.6  # a larger part is not worth solving alone
 SHRUNK_RESERVE = 1.3  # a part's size over the number of its free or violating variables
 
 
-def is_free(moves: Array) -> Array:
-    return (moves == SIDES[0]) | (moves == SIDES[1])
-
-
 def largest(which: Array, scores: Array, count: int) -> tuple[Array, Array]:
     """Those with the highest scores, in no order."""
     best = np.argpartition(scores, -count)[-count:] if len(which) > count else slice(None)
@@ -74,11 +70,16 @@ class State:
             return math.inf
         return float(slack_of(self.budget, np.abs(self.beta).sum(), self.epsilon))
 
-    def _ends(self, residual: Array) -> Ends:
-        return ends_of(*engine().extremes(residual, self.moves), self.epsilon, not self._slack())
+    def _ends(self, extremes: Any) -> Ends:
+        top, bottom = np.asarray(extremes)[:2]
+        return ends_of(top, bottom, self.epsilon, not self._slack())
+
+    def _note(self, extremes: Array) -> None:
+        """What the engine's pass found: the ends, and the free residuals' sums and counts."""
+        self.ends, (self.free_sums, self.n_free) = self._ends(extremes), extremes[2:]
 
     def gap(self) -> float:
-        self.ends = self._ends(self.residual)
+        self._note(np.array(engine().extremes(self.residual, self.moves)))
         return float(self.ends.gap)
 
     def select(self) -> Block:
@@ -94,28 +95,13 @@ class State:
     def _take(self, which: Array, residual: Array) -> tuple[Array, Array, Array, Array, Array]:
         return self.beta[which], residual, self.lower[which], self.upper[which], self.origin[which]
 
-    def _margins(self, above: Array, below: Array) -> tuple[Array, Array]:
-        """For each variable, the value of `above` for its rise and of `below` for its fall."""
-        codes = np.arange(16)
-        rises, falls = np.array([np.inf, *above, 0]), np.array([-np.inf, *below, 0])
-        return rises[codes & 3].take(self.moves), falls[codes >> 2].take(self.moves)
-
-    def _free_sums(self) -> Array:
-        """For each side: the sum of the free variables' residuals, and their number."""
-        free = [self.residual[self.moves == side] for side in SIDES]
-        return np.array([(some.sum(), len(some)) for some in free]).T
-
     def _levels(self) -> Array:
-        return self.ends.levels(*self._free_sums())
+        return self.ends.levels(self.free_sums, self.n_free)
 
-    def _n_free(self) -> int:
-        return int(np.count_nonzero(is_free(self.moves)))
-
-    def _distances(self, levels: Array | None = None) -> Array:
-        """How far each variable is from wanting to move: not positive if it does, or is free."""
-        levels = self._levels() if levels is None else levels
-        rise_at, fall_at = self._margins(levels, levels)
-        return np.minimum(rise_at - self.residual, self.residual - fall_at)
+    def _distances(self, levels: Array) -> tuple[Array, int]:
+        """How far each variable is from wanting to move, and how many do or are free."""
+        out = np.empty(len(self))
+        return out, engine().distances(self.residual, self.moves, levels[0], levels[1], out)
 
     def _worst(self, count: int, excluded: Array) -> Array:
         """About this many of the worst violators."""
@@ -131,7 +117,7 @@ class State:
 
     def _likest(self, count: int) -> tuple[Array, Array]:
         """The unsettled variables most like the very worst, and their likeness."""
-        distances = self._distances()
+        distances = self._distances(self._levels())[0]
         unsettled = np.flatnonzero(distances <= 0)
         likeness = self.kernel.likeness(np.array([distances.argmin()]), unsettled)
         return largest(unsettled, likeness, count)
@@ -144,16 +130,17 @@ class State:
         the kernel values that scattered violators do.
         """
         worst, (near, likeness) = self._worst(FEW_WORST, self.recent[:0]), self._likest(size)
-        new = ~np.isin(near, worst, assume_unique=True)
+        new = worst.take(worst.searchsorted(near), mode="clip") != near
         return np.sort(np.append(worst, largest(near[new], likeness[new], size - len(worst))[0]))
 
     def _working_set(self, sizes: Sizes) -> Array:
         if len(self) <= sum(sizes):
             return np.arange(len(self))
-        if not self.kernel.cached and self._n_free() > sum(sizes):
+        if not self.kernel.cached and self.n_free.sum() > sum(sizes):
             self.recent = self._neighbourhood(sum(sizes))
             return self.recent
-        kept = self.recent[is_free(self.moves[self.recent])][: sizes.kept]
+        moves = self.moves[self.recent]
+        kept = self.recent[(moves == SIDES[0]) | (moves == SIDES[1])][: sizes.kept]
         # The engine reads rows of whole vectors in place, and must copy any others.
         newcomers = (sizes.newcomers + len(kept)) // ROW_PADDING * ROW_PADDING - len(kept)
         self.recent = np.concatenate([self._worst(newcomers, kept), kept])
@@ -181,7 +168,7 @@ class State:
 
     def _move(self, which: Array, beta: Array, stale: Array | None) -> bool:
         (which, delta), started = self._assign(which, beta), perf_counter()
-        self.kernel.expect(which, self._distances)
+        self.kernel.expect(which, lambda: self._distances(self._levels())[0])
         change = self.kernel.matvec(which, delta, stale)
         self.residual[slice(None) if stale is None else stale] -= change
         self.run.count(len(which) * len(change), started)
@@ -219,12 +206,12 @@ class State:
         """The variables near the margin, if they are few enough to be worth solving alone."""
         if len(self) <= sum(RECOMPUTED) or self.kernel.holds_enough():
             return None
-        distances, most = self._distances(), SHRUNK_SHARE * len(self)
-        wanted = self._part_size(int(np.count_nonzero(distances <= 0)))
+        distances, n_unsettled = self._distances(self._levels())
+        wanted, most = self._part_size(n_unsettled), SHRUNK_SHARE * len(self)
         if wanted > most:
             return None
         near = np.flatnonzero(distances <= np.partition(distances, wanted)[wanted])
-        if len(near) > most:
+        if not 0 < len(near) <= most:
             return None
         self.kernel = self.kernel.without_cache()  # the part makes better use of the memory
         return self.part(near)
@@ -236,5 +223,7 @@ class State:
     def doubtful(self, errors: Array, width: float) -> Array:
         """Which residuals, given their errors, may be within `width` of an extreme."""
         most, least = self.residual + errors, self.residual - errors
-        tops, bottoms = self._margins(self._ends(least).top, self._ends(most).bottom)
+        low, high = (self._ends(engine().extremes(x, self.moves)) for x in (least, most))
+        tops = np.append(np.inf, low.top).take(self.moves & 3)
+        bottoms = np.append(-np.inf, high.bottom).take(self.moves >> 2)
         return (most >= tops - width) | (least <= bottoms + width)

@@ -37,13 +37,15 @@ def store_if_cheaper(
     with text, and when there are folds.
     """
     operator, settings = solver.operator, solver.settings
+    if operator.cost < STORE_COST or operator.remote:
+        return
     # The engine's small problems need float64. The driver can search in half the memory, but it
     # must then compute float64 values again for each repeat.
     fits = 8 * len(solver.rows) ** 2 <= settings.memory
-    single = sizes.max() > SMALL[0] and not (repeats > 1 and fits)
-    n = operator.shape[0] if single else len(solver.rows)
-    memory = (4 if single else 8) * n * n
-    if operator.cost < STORE_COST or operator.remote or memory > settings.memory:
+    search = solver.search if sizes.max() > SMALL[0] and not (repeats > 1 and fits) else None
+    n = operator.shape[0] if search else len(solver.rows)
+    memory = (4 if search else 8) * n * n
+    if memory > settings.memory:
         return
     if len(solver.rows) > ALWAYS_STORED:
         if settings.deadline < math.inf:  # it could use up all the time
@@ -51,13 +53,11 @@ def store_if_cheaper(
         values = _support_share(solver, sizes, problem_of) * np.square(sizes, dtype=float).sum()
         if repeats * values * operator.cost < n * n * (operator.cost + STORE_COST) / 2:
             return
-    if not single:
-        solver.operator = StoredOperator(operator.square(solver.rows), operator.threads)
-        solver.rows = np.arange(n)
-        vars(solver).pop("search", None)
-    elif search := solver.search:
+    if search:
         matrix = search.operator.square(np.arange(n))
         solver.search = search._replace(operator=StoredOperator(matrix, operator.threads))
     else:
-        return
+        solver.operator = StoredOperator(operator.square(solver.rows), operator.threads)
+        solver.rows = np.arange(n)
+        vars(solver).pop("search", None)
     settings.memory -= memory

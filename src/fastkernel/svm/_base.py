@@ -34,7 +34,7 @@ FOLD_WORK = 2.5  # a calibrated fit's, over a plain one's
 IMPORTED = ("noise_scale_", "density_marks_", "first_index_")  # from a LIBSVM file, until a refit
 
 
-def as_sparse(matrix: Any) -> Any:
+def _as_sparse(matrix: Any) -> Any:
     arrays = get_config().get("sparse_interface") == "sparray"
     return (csr_array if arrays else csr_matrix)(matrix, dtype=np.float64)
 
@@ -48,7 +48,7 @@ def _support_vectors(X: Any, support: Array, basis: Operator) -> Any:
     if not isinstance(basis, ComputedOperator):
         return np.empty((0, 0))
     if is_sparse(X) or basis.sparse or basis.steps == Linear().steps():
-        return as_sparse(rows) if is_sparse(rows := X[support]) else np.asarray(rows, np.float64)
+        return rows if is_sparse(rows := X[support]) else np.asarray(rows, np.float64)
     return basis.left.values  # the same rows, so they are held once
 
 
@@ -168,13 +168,8 @@ class SupportVectorMachine(KernelEstimator):
         report = model.report
         warn_unfinished(self._shortfall(report, np.arange(len(layout.sides))))
         expansion = expansion_of(layout.operator, model.support, model.weights, report.intercept)
-        self.dual_coef_ = self._sign * model.dual_coef
-        self.intercept_ = self._sign * expansion.intercept
-        self.support_ = model.support.astype(np.int32)
-        self.n_support_ = model.n_support.astype(np.int32)
-        self.support_vectors_ = _support_vectors(X, model.support, expansion.basis)
-        if is_sparse(self.support_vectors_):
-            self.dual_coef_ = as_sparse(self.dual_coef_)
+        vectors = _support_vectors(X, model.support, expansion.basis)
+        self._publish(model.support, model.n_support, vectors, model.dual_coef, expansion.intercept)
         self.kkt_gap_, self.duality_gap_ = report.kkt_gap, report.duality_gap
         self._squared_norms = report.squared_norm
         steps = np.minimum(report.steps, 2**31 - 1).astype(np.int32)
@@ -184,6 +179,16 @@ class SupportVectorMachine(KernelEstimator):
             self.__dict__.pop(name, None)
         self.shape_fit_ = getattr(X, "shape", (count(X),))
         return expansion, report, sigmoids
+
+    def _publish(
+        self, support: Array, counts: Array, vectors: Any, coef: Array, intercept: Array
+    ) -> None:
+        """The solution as scikit-learn has it, from the model's own signs."""
+        self.support_, self.n_support_ = support.astype(np.int32), counts.astype(np.int32)
+        self.support_vectors_ = vectors
+        self.dual_coef_, self.intercept_ = self._sign * coef, self._sign * intercept
+        if is_sparse(vectors):
+            self.support_vectors_, self.dual_coef_ = map(_as_sparse, (vectors, self.dual_coef_))
 
     def _cause(self, status: Status, gap: float, noise: float, problem: int) -> str:
         """Why a problem is unfinished. Raises ValueError if its model would be meaningless."""
@@ -253,7 +258,7 @@ class SupportVectorMachine(KernelEstimator):
         weights, vectors = expansion.weights.as_matrix().T, to_matrix(expansion.basis.left)
         coef: Any = self._sign * (weights @ vectors)
         if is_sparse(self.support_vectors_):
-            coef = as_sparse(coef)
+            coef = _as_sparse(coef)
         elif is_sparse(coef):
             coef = coef.toarray()
         (coef.data if is_sparse(coef) else coef).flags.writeable = False

@@ -4,7 +4,7 @@ from .cholesky import cholesky, cholesky_drop, cholesky_solve
 from .linear import coordinate_descent, respond, row_norms, shuffle
 from .online import kernel_lms, kernel_perceptron, sgd
 from .products import block, combine, diagonal, dots, gather, hollow_product, matvec, mix, scorer
-from .smo import extremes, select, smo
+from .smo import distances, extremes, select, smo
 from .voting import couple, tally, vote
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "coordinate_descent",
     "couple",
     "diagonal",
+    "distances",
     "dots",
     "extremes",
     "gather",

@@ -60,7 +60,9 @@ def _inverse_length(norms: Array) -> Array:
     return np.divide(1, np.sqrt(norms), out=np.zeros_like(norms), where=normal)
 
 
-def measure(metric: Metric, left: Any, right: Any, left_norms: Array, right_norms: Array) -> Array:
+def measure(
+    metric: Metric, limit: float, left: Any, right: Any, left_norms: Array, right_norms: Array
+) -> Array:
     """A metric between all rows of two arrays, or of two CSR matrices."""
     if metric in _DISTANCES:
         if issparse(left):
@@ -73,10 +75,13 @@ def measure(metric: Metric, left: Any, right: Any, left_norms: Array, right_norm
         dots *= -2
         dots += left_norms[:, None] + right_norms
         np.maximum(dots, 0, out=dots)
+        i, j = (np.flatnonzero(norms > (limit or np.inf)) for norms in (left_norms, right_norms))
+        if len(i) and len(j):
+            dots[np.ix_(i, j)] = measure(Metric.SQUARED, 0, left[i], right[j], i, j)
     return dots
 
 
-def measure_self(metric: Metric, norms: Array) -> Array:
+def measure_self(metric: Metric, _limit: float, norms: Array) -> Array:
     if metric == Metric.DOT:
         return norms.copy()
     return ((_inverse_length(norms) > 0) & (metric == Metric.COSINE)).astype(norms.dtype)
@@ -93,7 +98,7 @@ def _apply(function: Function, t: Array, a: float, b: float, c: float) -> Array:
     return np.tanh(t, out=t) if function == Function.TANH else t**c
 
 
-def evaluate(program: Array, sums: Callable[[Metric], Array]) -> Array:
+def evaluate(program: Array, sums: Callable[[Metric, float], Array]) -> Array:
     stack: list[Array] = []
     with np.errstate(all="ignore"):
         for function, metric, a, b, c in program.tolist():
@@ -104,5 +109,5 @@ def evaluate(program: Array, sums: Callable[[Metric], Array]) -> Array:
             elif function == Function.MULTIPLY:
                 stack.append(stack.pop() * stack.pop())
             else:
-                stack.append(_apply(Function(function), sums(Metric(metric)), a, b, c))
+                stack.append(_apply(Function(function), sums(Metric(metric), b), a, b, c))
     return stack[0]

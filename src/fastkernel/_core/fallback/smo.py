@@ -19,9 +19,20 @@ HAIR = 3e-14  # of the longest step so far
 RISES, FALLS = (RISE_POSITIVE, RISE_NEGATIVE), (FALL_POSITIVE, FALL_NEGATIVE)
 
 
-def extremes(residual: Array, moves: Array) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    tops = tuple(np.where(moves & move, residual, -np.inf).max() for move in RISES)
-    return tops, tuple(np.where(moves & move, residual, np.inf).min() for move in FALLS)
+def extremes(residual: Array, moves: Array) -> tuple[tuple[float, ...], ...]:
+    free = [residual[moves == rise | fall] for rise, fall in zip(RISES, FALLS, strict=True)]
+    return (
+        tuple(np.where(moves & move, residual, -np.inf).max() for move in RISES),
+        tuple(np.where(moves & move, residual, np.inf).min() for move in FALLS),
+        tuple(some.sum() for some in free),
+        tuple(map(len, free)),
+    )
+
+
+def distances(residual: Array, moves: Array, positive: float, negative: float, out: Array) -> int:
+    rise = np.array([np.inf, positive, negative]).take(moves & 3)
+    fall = np.array([-np.inf, positive, negative]).take(moves >> 2)
+    return int(np.count_nonzero(np.minimum(rise - residual, residual - fall, out=out) <= 0))
 
 
 def select(residual: Array, moves: Array, epsilon: float, chosen: Array, count: int) -> None:
@@ -64,7 +75,7 @@ def _solve(
         rising = g - rise_costs
         i = rising.argmax()
         slope = np.maximum(rising[i] - (g + fall_costs), 0)  # exactly 0 for i itself
-        if not slope.max() > tol:
+        if not slope[slope.argmax()] > tol:  # quicker than max
             if slack or idle:
                 break
             idle = True
@@ -120,7 +131,7 @@ def smo(
     for k in first + np.flatnonzero(steps[first : first - first % family + family] < 0):
         part = slice(offsets[k], offsets[k + 1])
         with np.errstate(all="ignore"):
-            if fresh:
+            if fresh and beta[part].any():
                 residual[part] -= np.einsum("ij,j", kernel, beta[part])
             steps[k] = _solve(
                 kernel, beta[part], residual[part], lower[part], upper[part], terms[k], max_steps[k]

@@ -52,14 +52,17 @@ class Engine(Protocol):
     def mix(self, weights: Array, rows: Array, out: Array, threads: int) -> None:
         """out += weights @ rows, for long rows."""
 
-    def extremes(
-        self, residual: Array, moves: Array
-    ) -> tuple[tuple[float, ...], tuple[float, ...]]:
-        """The largest residuals that can rise and the smallest that can fall.
+    def extremes(self, residual: Array, moves: Array) -> tuple[tuple[float, ...], ...]:
+        """The top residual that can rise, the least that can fall, and free ones' sum and count.
 
         Each is a pair, for the positive and the negative side of zero. `moves` is a uint8 array of
         flags such as RISE_POSITIVE.
         """
+
+    def distances(
+        self, residual: Array, moves: Array, positive: float, negative: float, out: Array
+    ) -> int:
+        """How far each residual is from the level at which it would move. Returns how many do."""
 
     def select(
         self, residual: Array, moves: Array, epsilon: float, chosen: Array, count: int

@@ -51,19 +51,41 @@ cdef inline void offer(Shortlist* best, double score, index_t index) noexcept no
 
 
 def extremes(const double[::1] residual, const unsigned char[::1] moves):
-    cdef double blocked[2]
+    # By a variable's moves: what bars it from each, and whether it is free on each side (twice).
+    cdef double barred[16][4]
+    cdef double free[16][4]
     cdef double best[4]  # for each move, the largest residual times its direction
+    cdef double sums[4]  # of the free residuals on each side, and then of ones
     cdef double value
     cdef index_t k
     cdef int move
-    blocked[0], blocked[1] = INFINITY, 0
-    best[0] = best[1] = best[2] = best[3] = -INFINITY
+    for move in range(4):
+        best[move], sums[move] = -INFINITY, 0
+        for k in range(16):
+            barred[k][move], free[k][move] = 0 if k >> move & 1 else INFINITY, k == 5 << move % 2
     with nogil:
         for k in range(residual.shape[0]):
             for move in range(4):
-                value = (1 - (move & 2)) * residual[k] - blocked[(moves[k] >> move) & 1]
+                value = (1 - (move & 2)) * residual[k] - barred[moves[k]][move]
                 best[move] = value if value > best[move] else best[move]
-    return (best[0], best[1]), (-best[2], -best[3])
+                sums[move] += free[moves[k]][move] * (residual[k] if move < 2 else 1)
+    return (best[0], best[1]), (-best[2], -best[3]), (sums[0], sums[1]), (sums[2], sums[3])
+
+
+def distances(
+    const double[::1] residual, const unsigned char[::1] moves, double positive, double negative,
+    double[::1] out,
+):
+    cdef double rise, fall
+    cdef index_t k, count = 0
+    with nogil:
+        for k in range(residual.shape[0]):
+            rise = (positive if moves[k] & 1 else negative if moves[k] & 2 else INFINITY)
+            fall = (positive if moves[k] & 4 else negative if moves[k] & 8 else -INFINITY)
+            rise, fall = rise - residual[k], residual[k] - fall
+            out[k] = rise if rise < fall else fall
+            count += out[k] <= 0
+    return count
 
 
 def select(

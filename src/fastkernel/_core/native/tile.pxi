@@ -59,6 +59,36 @@ cdef inline real merged_sum(Term* kind, const Source* source, index_t i, index_t
     return (<real*>&total)[0]
 
 
+cdef inline real squared_gap(const real* x, const real* y, index_t n) noexcept nogil:
+    cdef SquaredGap* kind = NULL
+    cdef vec total = splat(0)
+    cdef index_t k
+    for k in range(n // LANES):
+        total = add_term(kind, total, (<const vec*>x)[k], (<const vec*>y)[k])
+    cdef real whole = vsum(total)
+    for k in range(n - n % LANES, n):
+        whole = fused(x[k] - y[k], x[k] - y[k], whole)
+    return whole
+
+
+cdef void mend_long_pairs(
+    const Source* source, const index_t* rows, int count, const Panel* panel, real limit, real* tile
+) noexcept nogil:
+    """An expanded distance cancels only between two long rows. Sum those term by term."""
+    cdef index_t d = source.left.n_features, i, j
+    cdef int r, k
+    for r in range(count):
+        i = rows[r]
+        for k in range(panel.count if source.left.norms[i] > limit else 0):
+            j = panel.rows[k]
+            if source.right.norms[j] > limit:
+                tile[r * panel.width * LANES + k] = (
+                    squared_gap(source.left.values + i * d, source.right.values + j * d, d)
+                    if source.left.indptr == NULL
+                    else merged_sum(<SquaredGap*>NULL, source, i, j)
+                )
+
+
 cdef inline const vec* distances_from_zero(Term* kind, int metric, Panel* panel) noexcept nogil:
     cdef vec* sums = panel.from_zero[metric]
     cdef index_t slot
@@ -186,12 +216,12 @@ cdef void term_sums(
 
 
 cdef void measure(
-    int metric, const Source* source, const index_t* rows, int count, Panel* panel, vec* tile
+    const Step* step, const Source* source, const index_t* rows, int count, Panel* panel, vec* tile
 ) noexcept nogil:
     """Fill the tile with a metric. With no `rows`, pair each row of the panel with itself."""
     cdef vec scales[PANEL_VECTORS]
     cdef vec norm
-    cdef int r, v, width = panel.width
+    cdef int r, v, width = panel.width, metric = <int>step.metric
     if rows == NULL:
         for v in range(width):
             tile[v] = panel.norms[v] if metric == DOT else splat(0)
@@ -200,6 +230,8 @@ cdef void measure(
         return
     if metric == EXPANDED_SQUARED:
         term_sums(<Expanded*>NULL, metric, source, rows, count, panel, tile)
+        if step.b and panel.run_norms == NULL:  # a scorer declines a long row
+            mend_long_pairs(source, rows, count, panel, step.b, <real*>tile)
     elif metric == SQUARED:
         term_sums(<SquaredGap*>NULL, metric, source, rows, count, panel, tile)
     elif metric == ABSOLUTE:
@@ -244,7 +276,7 @@ cdef const vec* evaluate(
             for v in range(size):
                 above[v - TILE_VECTORS] *= above[v]
         else:
-            measure(<int>step.metric, source, rows, count, panel, above)
+            measure(step, source, rows, count, panel, above)
             apply_function(step, above, size)
             above += TILE_VECTORS
     return panel.stack
