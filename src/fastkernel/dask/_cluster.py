@@ -18,7 +18,6 @@ from ._shard import Shard
 
 Result = TypeVar("Result")
 
-STRIPES = 8  # for each worker, so that rows sorted by class or place still load them all alike
 WATCH = 0.5  # seconds of silence, after which the scheduler is asked who is still there
 REACH = 2  # seconds for the workers to answer the client directly
 RESTART = 5  # seconds that a lost worker is given to come back
@@ -52,8 +51,8 @@ def _survey(block: Matrix) -> tuple[int, bool, bool]:
     return block.shape[0], is_sparse(block), prefers_sparse(block)
 
 
-def _cut(block: Matrix, spans: list[slice]) -> Matrix:
-    return stacked([block[span] for span in spans])
+def _cut(block: Matrix, first: int, step: int) -> Matrix:
+    return block[first::step].copy()
 
 
 def _fingerprints(shard: Shard, rows: Array) -> Array:
@@ -61,7 +60,7 @@ def _fingerprints(shard: Shard, rows: Array) -> Array:
 
 
 class Cluster:
-    """The rows of X, in stripes that are dealt in turn to a shard on each worker."""
+    """The rows of X, dealt one by one to a shard on each worker, so that sorted data is even."""
 
     def __init__(self, client: Client, X: Any) -> None:
         self.client, self.X = client, X
@@ -98,13 +97,11 @@ class Cluster:
     def _pieces(self, blocks: list[Future], sizes: Array) -> list[list[Future]]:
         """For each shard, its part of each block."""
         pieces: list[list[Future]] = [[] for _ in self.workers]
-        for block, end, size in zip(blocks, sizes.cumsum(), sizes, strict=True):
-            spans: dict[int, list[slice]] = {}
-            for k in range((start := end - size) // self.stripe, -(-end // self.stripe)):
-                span = slice(max(k * self.stripe - start, 0), (k + 1) * self.stripe - start)
-                spans.setdefault(k % len(self), []).append(span)
-            for k, some in spans.items() if size else ():
-                pieces[k].append(self._submit(_cut, block, some))
+        for block, start, size in zip(blocks, sizes.cumsum() - sizes, sizes, strict=True):
+            for first in range(min(size, len(self))):
+                pieces[(start + first) % len(self)].append(
+                    self._submit(_cut, block, first, len(self))
+                )
         return pieces
 
     def _start(self, companions: tuple) -> tuple[list[Future], list[Any]]:
@@ -128,7 +125,6 @@ class Cluster:
         self.client.wait_for_workers(1)
         self.n = int(sizes.sum())
         self.workers = dict(sorted(self.client.nthreads().items())[: self.n])
-        self.stripe = max(self.n // (len(self) * STRIPES), 1)
         self.sparse_input, self.sparse = bool(containers.any()), bool(2 * sizes @ thin > self.n)
         place = {"actor": True, "allow_other_workers": True}
         shards = [
@@ -186,9 +182,8 @@ class Cluster:
 
     def split(self, rows: Array) -> dict[int, tuple[Array, Array]]:
         """For each shard that has any of these rows: their positions here, and its own numbers."""
-        stripes, within = np.divmod(rows, self.stripe)
-        turns, owners = np.divmod(stripes, len(self))
-        own, order = turns * self.stripe + within, owners.astype(np.int16).argsort(kind="stable")
+        own, owners = np.divmod(rows, len(self))
+        order = owners.astype(np.int16).argsort(kind="stable")
         groups = np.split(order, np.bincount(owners).cumsum()[:-1])
         return {k: (some, own[some]) for k, some in enumerate(groups) if len(some)}
 

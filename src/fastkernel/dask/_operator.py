@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from ..kernels._data import Matrix, chunks, dense, equal_rows, is_sparse, stacke
 from ..kernels._operator import Operator
 from ..kernels._spread import Spread, pooled, spread_of
 from ._blocks import header_of
-from ._cluster import Cluster
+from ._cluster import Cluster, in_order
 from ._shard import Recipe, Shard
 
 BATCH_VALUES = 1 << 20  # of the rows that one trip brings
 SENT_VALUES = 1 << 25  # and of those that it sends, to all workers together
+FEWEST_VISITS = 8  # batches in a symmetric product, each of which computes its own square whole
 TRIP_WORK = 1e11  # multiply-adds for one worker: a few seconds, so that Ctrl-C is soon obeyed
 
 
@@ -52,6 +54,17 @@ def _values(shard: Shard, columns: Array, recipe: Recipe, guests: Matrix) -> Arr
 
 def _product(shard: Shard, columns: Array, recipe: Recipe, guests: Matrix, w: Weights) -> Array:
     return shard.operator(recipe, guests).matmat(np.arange(guests.shape[0]), w, columns)
+
+
+def _both_ways(
+    shard: Shard, columns: Array, weights: Array, n_shared: int, recipe: Recipe, guests: Matrix,
+    guest_weights: Array,
+) -> Array:  # fmt: skip
+    """Products for the guests, and then for the columns, whose first few are guests too."""
+    operator, rows = shard.operator(recipe, guests), np.arange(n := guests.shape[0])
+    shared = operator.matmat(rows, Weights.dense(guest_weights), columns[:n_shared])
+    both = np.append(rows, columns[n_shared:]), np.vstack([guest_weights, weights[n_shared:]])
+    return np.insert(operator.both_ways(*both, n), n, shared, axis=0)
 
 
 class ShardedRows(Remote):
@@ -130,11 +143,13 @@ class ShardedOperator(Operator):
         """An ordinary operator on these rows, with the same values."""
         return self.recipe.on_matrix(self.take(rows), self.threads)
 
-    def _batches(self, n_rows: int, n_columns: int) -> list[slice]:
+    def _batches(self, n_rows: int, n_columns: int, most: float = np.inf) -> list[slice]:
         """Of rows, to send out against this many columns."""
         workers = len(self.cluster)
         values = min(BATCH_VALUES, SENT_VALUES / workers) / self.cost
-        return chunks(n_rows, 1, int(min(values, TRIP_WORK * workers / n_columns / self.cost)))
+        return chunks(
+            n_rows, 1, int(min(values, most, TRIP_WORK * workers / n_columns / self.cost))
+        )
 
     def fill(self, rows: Array, columns: Array, out: Array) -> None:
         for part in self._batches(len(rows), len(columns)) if out.size else ():
@@ -154,8 +169,22 @@ class ShardedOperator(Operator):
         return out
 
     def hollow_product(self, rows: Array, weights: Array) -> Array:
-        whole = self.matmat(rows, Weights.dense(weights), rows)
-        return whole - self._diagonal[rows, None] * weights
+        """Each batch goes out to meet itself and the rows after it."""
+        out = -self._diagonal[rows, None] * weights
+        for part in self._batches(len(rows), len(rows), len(rows) // FEWEST_VISITS + 512):
+            guests, rest = self.take(rows[part]), slice(part.start, None)
+            trip = partial(self._visit, guests, rows[rest], weights[rest])
+            out[rest] += self.cluster.retrying(trip)
+        return out
+
+    def _visit(self, guests: Matrix, rows: Array, weights: Array) -> Array:
+        """The guests are the first of these rows."""
+        n, places = guests.shape[0], self.cluster.split(rows)
+        own = {k: (some, weights[at], at.searchsorted(n)) for k, (at, some) in places.items()}
+        replies = self.cluster.trip(_both_ways, own, self.recipe, guests, weights[:n])
+        out = in_order([at for at, _ in places.values()], [reply[n:] for reply in replies])
+        out[:n] += sum(reply[:n] for reply in replies)
+        return out
 
     def fingerprints(self, rows: Array) -> Array:
         return self.cluster.fingerprints[rows]

@@ -1,7 +1,7 @@
 """SMO's state, with its residuals on the workers.
 
 The driver makes every change to β, and so keeps it. The residuals are in one place at a time. They
-go out to the shards for a run of steps, each of which is usually one trip. They come back when
+go out to the shards for a run of steps, each of which is one trip. They come back when
 the driver reads `residual`: to shrink, to take a part's solution, or to finish. A part is made from
 residuals that are here, so at most one state is out at once.
 """
@@ -19,7 +19,7 @@ from ..kernels._data import Matrix, stacked
 from ..kernels._subset import Subset, likeness, subset_of
 from ..solvers.block import Block
 from ..solvers.optimality import Ends
-from ..solvers.state import RECOMPUTED, SHRUNK_SHARE, State, largest
+from ..solvers.state import FEW_WORST, RECOMPUTED, SHRUNK_SHARE, State, largest
 from ._cluster import in_order
 from ._operator import ShardedOperator
 from ._shard import Recipe, Shard
@@ -29,8 +29,7 @@ Result = TypeVar("Result")
 # A step costs about 500 multiply-adds here for each of a state's rows times the cost of a value.
 # Below this product for each worker, and for two more, the trips would take longer.
 LOCAL_WORK = 2.5e5
-SPARE = 3  # times its even share of the candidates, which is what a shard offers
-FEWEST_OFFERED = 32
+SPARE = 3  # standard deviations above its even share of the candidates, that a shard offers
 NO_RUN: Any = None  # a slice takes no decisions, and so keeps no account
 
 
@@ -51,6 +50,16 @@ class Offer(NamedTuple):
     positions: Array
     residuals: Array
     rows: Matrix
+
+
+class Survey(NamedTuple):
+    """What a shard tells after a step."""
+
+    extremes: Any
+    n_unsettled: int
+    recent: tuple[Array, Array]  # which of the last working set it has, and their residuals
+    worst: Offer
+    likest: Any  # an offer and its likeness, if a neighbourhood was asked for
 
 
 class Slice(State):
@@ -79,9 +88,8 @@ def _receive(
 
 
 def _advance(
-    shard: Shard, step: tuple | None, recent: Array, levels: Array, count: int
-) -> tuple[Any, int, Offer, tuple[Array, Array]]:
-    """Take a step, and tell: extremes, how many are unsettled, the worst, and recent residuals."""
+    shard: Shard, step: tuple | None, recent: Array, levels: Array, count: int, near: tuple | None
+) -> Survey:
     own: Slice = shard.kept
     if step:
         which, beta, delta, guests = step
@@ -90,17 +98,18 @@ def _advance(
         operator = shard.operator(own.recipe, guests)
         own.residual -= operator.matvec(np.arange(len(which)), delta, own.kernel.rows)
     here, places = own.own(recent)
-    return (
+    distances, n_unsettled = own._distances(levels)  # the last step's levels are near enough
+    return Survey(
         engine().extremes(own.residual, own.moves),
-        own._distances(levels)[1],  # by the last step's levels, which is near enough
-        own.offer(shard, own._worst(count, places)),
+        n_unsettled,
         (here.nonzero()[0], own.residual[places]),
+        own.offer(shard, own._worst(count, places)),
+        near and _likest(shard, np.flatnonzero(distances <= 0), *near),
     )
 
 
-def _likest(shard: Shard, centre: Matrix, levels: Array, count: int) -> tuple[Offer, Array]:
+def _likest(shard: Shard, unsettled: Array, centre: Matrix, count: int) -> tuple[Offer, Array]:
     own: Slice = shard.kept
-    unsettled = np.flatnonzero(own._distances(levels)[0] <= 0)
     rows = own.kernel.rows[unsettled]
     values = shard.operator(own.recipe, centre).block(np.arange(1), rows)[0]
     which, scores = largest(unsettled, likeness(values, own.kernel.operator.diagonal(rows)), count)
@@ -170,7 +179,7 @@ class ShardedState(State):
         self.cluster.trip(_receive, own, self.operator.recipe, self.ends, self.epsilon)
         shards = dict.fromkeys(places, ())
         self.loan = Loan(self.kernel, self.beta.copy(), shards, self.cluster.generation)
-        self._survey(None, self.recent, rows)
+        self._survey(None, self.recent, rows, None)
 
     def _trip(self, function: Callable[..., Result], *shared: Any) -> list[Result]:
         assert self.loan
@@ -178,18 +187,29 @@ class ShardedState(State):
 
     def _share(self, count: int) -> int:
         assert self.loan
-        return min(count, max(SPARE * count // len(self.loan.shards), FEWEST_OFFERED))
+        even = count / len(self.loan.shards)
+        return min(count, int(even + SPARE * even**0.5) + 2)
 
-    def _survey(self, step: tuple | None, recent: Array, rows: Matrix) -> None:
-        """Have the shards take a step. The last working set and their worst make a pool."""
-        replies = self._trip(
-            _advance, step, recent, self._levels(), self._share(RECOMPUTED.newcomers)
-        )
-        extremes, unsettled, offers, residuals = zip(*replies, strict=True)
+    def _centre(self, excluded: Array) -> Matrix | None:
+        """If a neighbourhood is due, its centre. Choosing it before the step saves a trip."""
+        if self.n_free.sum() <= sum(RECOMPUTED):
+            return None
+        distances = self.pool._distances(self._levels())[0]
+        distances[self.offered.positions.searchsorted(excluded)] = np.inf
+        return self.offered.rows[[distances.argmin()]]
+
+    def _survey(self, step: tuple | None, recent: Array, rows: Matrix, centre: Matrix) -> None:
+        """Have the shards take a step. The last working set and their offers make a pool."""
+        near = None if centre is None else (centre, self._share(sum(RECOMPUTED)))
+        count = self._share(FEW_WORST if near else RECOMPUTED.newcomers)
+        replies = self._trip(_advance, step, recent, self._levels(), count, near)
+        extremes, unsettled, residuals, worst, likest = zip(*replies, strict=True)
         tops, bottoms, sums, counts = np.transpose(extremes, (1, 0, 2))
         self._note(np.array([tops.max(0), bottoms.min(0), sums.sum(0), counts.sum(0)]))
-        self.n_unsettled, places = sum(unsettled), [own for own, _ in residuals]
-        self._fill_pool([Offer(recent, in_order(places, [r for _, r in residuals]), rows), *offers])
+        self.n_unsettled, self.near = sum(unsettled), [found for found in likest if found]
+        places, values = zip(*residuals, strict=True)
+        last = Offer(recent, in_order(places, values), rows)
+        self._fill_pool([last, *worst, *(offer for offer, _ in self.near)])
 
     def _fill_pool(self, offers: list[Offer]) -> None:
         positions, residuals, rows = (stacked(field) for field in zip(*offers, strict=True))
@@ -208,10 +228,11 @@ class ShardedState(State):
         return positions[self.pool._worst(count, positions.searchsorted(excluded))]
 
     def _likest(self, count: int) -> tuple[Array, Array]:
-        levels = self._levels()
-        centre = self.offered.rows[[self.pool._distances(levels)[0].argmin()]]
-        offers, scores = zip(*self._trip(_likest, centre, levels, self._share(count)), strict=True)
-        self._fill_pool([self.offered, *offers])
+        if not self.near:  # the first since the residuals went out
+            self._survey(
+                None, self.offered.positions, self.offered.rows, self._centre(self.recent[:0])
+            )
+        offers, scores = zip(*self.near, strict=True)
         return largest(stacked([offer.positions for offer in offers]), stacked(scores), count)
 
     def _selected(self) -> Block:
@@ -228,11 +249,11 @@ class ShardedState(State):
         if not len(which):
             return False
         moved, rows = (self.operator.take(self.kernel.rows[some]) for some in (which, block.which))
-        generation = self.cluster.generation
+        generation, centre = self.cluster.generation, self._centre(block.which)
 
         def job() -> None:  # residuals that are recovered have had this step already
             if generation == self.cluster.generation:
-                self._survey((which, self.beta[which], delta, moved), block.which, rows)
+                self._survey((which, self.beta[which], delta, moved), block.which, rows, centre)
             self._lend()
 
         self.cluster.retrying(job)

@@ -228,9 +228,16 @@ class ComputedOperator(Operator):
     def hollow_product(self, rows: Array, weights: Array) -> Array:
         if weights.shape[1] > BLAS_COLUMNS:
             return super().hollow_product(rows, weights)
+        return self.both_ways(rows, weights, 0)
+
+    def both_ways(self, rows: Array, weights: Array, n_left: int) -> Array:
+        """The product with [[0, K], [Kᵀ, 0]], where K = self[rows[:n_left], rows[n_left:]].
+
+        With no left rows, it is the hollow product.
+        """
         out, weights = np.zeros(weights.shape), np.ascontiguousarray(weights)
-        threads = self._threads(rows, rows)
-        crowding.note(engine(self.dtype).hollow_product(self.source(), rows, weights, out, threads))
+        core, threads = engine(self.dtype), self._threads(rows, rows)
+        crowding.note(core.hollow_product(self.source(), rows, weights, out, threads, n_left))
         return self._defined(out)
 
 

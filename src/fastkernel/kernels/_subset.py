@@ -12,6 +12,7 @@ from ._operator import READ_COST, Operator
 
 CACHE_COST = 100  # values cheaper than this, in multiply-adds, are recomputed
 SMALLEST_CACHED_SHARE = 1 / 8  # of the rows; a smaller cache evicts them before they are reused
+SYMMETRIC_WORK = 1e5  # rows times a value's cost, from which a product repays using symmetry
 
 
 def likeness(values: Array, diagonal: Array) -> Array:
@@ -48,8 +49,10 @@ class Subset:
     def product(self, beta: Array, columns: Array) -> Array:
         """(beta @ K)[columns]."""
         support, inner = beta.nonzero()[0], beta[columns] != 0
-        cheap = self.cached or self.operator.factored or self.operator.cost < 2 * CACHE_COST
-        if cheap or self.operator.source() is None or not inner.any():
+        operator, shared = self.operator, np.count_nonzero(inner)
+        computed = operator.remote or operator.source() is not None
+        computed &= not (self.cached or operator.factored)
+        if not (computed and shared * operator.cost > SYMMETRIC_WORK):
             return self.matvec(support, beta[support], columns)
         both, out = columns[inner], np.empty(len(columns))
         rest = np.setdiff1d(support, both, assume_unique=True)

@@ -57,10 +57,13 @@ def matvec(
         out[across] += (matrix[down].T @ tile).T
 
 
-def hollow_product(source: Source, rows: Array, weights: Array, out: Array, threads: int) -> None:
-    for left in range(0, len(rows), TILE_COLUMNS):
+def hollow_product(
+    source: Source, rows: Array, weights: Array, out: Array, threads: int, n_guests: int = 0
+) -> None:
+    for left in range(n_guests, len(rows), TILE_COLUMNS):
         across = slice(left, left + TILE_COLUMNS)
-        for down, _, tile in _tiles(source, rows[: across.stop], rows[across]):
+        for down, _, tile in _tiles(source, rows[: n_guests or across.stop], rows[across]):
+            down = slice(down.start, down.start + len(tile))
             above = np.triu(tile, down.start - left + 1) if down.stop > left else tile
             out[across] += above.T @ weights[down]
             out[down] += above @ weights[across]

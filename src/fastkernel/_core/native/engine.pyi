@@ -31,9 +31,19 @@ class Engine(Protocol):
         """out = K[rows, columns]ᵀ weights in float64, without storing K."""
 
     def hollow_product(
-        self, source: Source, rows: Array, weights: Array, out: Array, threads: int
+        self,
+        source: Source,
+        rows: Array,
+        weights: Array,
+        out: Array,
+        threads: int,
+        n_guests: int = 0,
     ) -> float | None:
-        """out += K[rows, rows] weights in float64, for a symmetric K whose diagonal counts as 0."""
+        """out += K[rows, rows] weights in float64, for a symmetric K whose diagonal counts as 0.
+
+        With guests, that many rows are of the left side and the rest of the right, and only the
+        values between the two count.
+        """
 
     def diagonal(self, source: Source, rows: Array, out: Array) -> None:
         """out[k] = K[rows[k], rows[k]], for a source with the same data on both sides."""

@@ -186,3 +186,14 @@ cdef inline void prefetch_rows(const Rows* data, const index_t* rows, index_t co
             first = data.indptr[rows[k]]
             prefetch(data.values + first)
             prefetch(data.indices + first)
+
+
+cdef inline void fetch_rows(const Rows* data, const index_t* rows, index_t count) noexcept nogil:
+    """More of each than `prefetch_rows` asks for, since a tile reads several rows at once."""
+    cdef index_t k, d = data.n_features
+    for k in range(count):
+        prefetch(data.norms + rows[k])
+        if data.indptr == NULL:
+            fetch_entries(data, rows[k] * d, (rows[k] + 1) * d)
+        else:
+            fetch_entries(data, data.indptr[rows[k]], data.indptr[rows[k] + 1])

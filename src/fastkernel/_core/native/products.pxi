@@ -8,6 +8,7 @@ from openmp cimport omp_get_wtime
 
 cdef enum:
     VALUE_COST = 24  # a scalar function and a store, in multiply-adds
+    CACHED_ROWS = 2048  # more than this may have left the cache before the next panel meets them
 
 # Multiply-adds that one thread does between two looks at Ctrl-C: about 50 ms.
 cdef double SLICE_WORK = 2.5e8 * LANES
@@ -29,7 +30,7 @@ cdef struct Job:
     double* result
     double* sums
     # A symmetric product, whose blocks have the side row_span.
-    index_t round
+    index_t round, n_guests
     real* panel_weights
 
 ctypedef void (*Task)(const Job* job, index_t task, Panel* panel, int thread) noexcept nogil
@@ -228,6 +229,9 @@ cdef void matvec_task(const Job* job, index_t task, Panel* panel, int thread) no
     pack(panel, &job.source.right, job.columns + left, min(job.panel_rows, job.n_columns - left))
     while row < job.n_rows:
         count = min(STRIP, job.n_rows - row)
+        if job.n_rows > CACHED_ROWS:
+            k = row + count
+            fetch_rows(&job.source.left, job.rows + k, min(STRIP, job.n_rows - k))
         tile = evaluate(&job.source, job.rows + row, count, panel)
         if job.starts == NULL:
             for output in range(job.n_outputs):

@@ -25,11 +25,11 @@ cdef void add_across(
 
 
 cdef void meet_panel(
-    const Job* job, index_t top, index_t left, Panel* panel, int thread
+    const Job* job, index_t top, index_t bottom, index_t left, Panel* panel, int thread
 ) noexcept nogil:
-    """The rows of the block at `top` that lie above the diagonal, against the panel at `left`."""
+    """The rows top:bottom that lie above the diagonal, against the panel at `left`."""
     cdef index_t stride = job.n_outputs, row = top, count, output, r, k
-    cdef index_t bottom = min(top + job.row_span, left + panel.count)
+    bottom = min(bottom, left + panel.count)
     cdef double* sums = job.sums + thread * stride * PANEL_ROWS
     cdef real* weights = job.panel_weights + thread * stride * PANEL_ROWS
     cdef vec* tile
@@ -60,34 +60,54 @@ cdef void meet_panel(
             job.result[(left + k) * stride + output] += sums[output * PANEL_ROWS + k]
 
 
+cdef void meet(
+    const Job* job, index_t top, index_t bottom, index_t left, Panel* panel, int thread
+) noexcept nogil:
+    cdef index_t right = min(left + job.row_span, job.n_rows)
+    while left < right:
+        pack(panel, &job.source.right, job.rows + left, min(job.panel_rows, right - left))
+        meet_panel(job, top, bottom, left, panel, thread)
+        unpack(panel, &job.source.right)
+        left += job.panel_rows
+
+
 cdef void meeting_task(const Job* job, index_t task, Panel* panel, int thread) noexcept nogil:
     """Blocks meet in the round whose number is the sum of theirs, modulo their count."""
     cdef index_t n_blocks = ceil_div(job.n_rows, job.row_span)
     cdef index_t one = ((job.round + 1) // 2 + task) % n_blocks
     cdef index_t other = (job.round // 2 + n_blocks - task) % n_blocks
-    cdef index_t top = min(one, other) * job.row_span, left = max(one, other) * job.row_span
-    cdef index_t right = min(left + job.row_span, job.n_rows)
-    while left < right:
-        pack(panel, &job.source.right, job.rows + left, min(job.panel_rows, right - left))
-        meet_panel(job, top, left, panel, thread)
-        unpack(panel, &job.source.right)
-        left += job.panel_rows
+    cdef index_t top = min(one, other) * job.row_span
+    meet(job, top, top + job.row_span, max(one, other) * job.row_span, panel, thread)
+
+
+cdef void visiting_task(const Job* job, index_t task, Panel* panel, int thread) noexcept nogil:
+    """Each block of the shorter side meets the next of the longer side's."""
+    cdef index_t guests = ceil_div(job.n_guests, job.row_span)
+    cdef index_t hosts = ceil_div(job.n_rows - job.n_guests, job.row_span)
+    cdef index_t turn = (task + job.round) % max(guests, hosts)
+    cdef index_t top = (task if guests < hosts else turn) * job.row_span
+    cdef index_t left = job.n_guests + (turn if guests < hosts else task) * job.row_span
+    meet(job, top, min(top + job.row_span, job.n_guests), left, panel, thread)
 
 
 def hollow_product(
-    source, const index_t[::1] rows, const double[:, ::1] weights, double[:, ::1] out, int threads
+    source, const index_t[::1] rows, const double[:, ::1] weights, double[:, ::1] out, int threads,
+    index_t n_guests=0,
 ):
     cdef Job job = start_job(source, rows, rows)
     cdef Scratch scratch = Scratch()
-    cdef index_t side = min(max(job.n_rows // BLOCKS, SHORTEST_SIDE), LONGEST_SIDE), number
-    job.row_span = side // job.panel_rows * job.panel_rows
+    cdef index_t shortest = min(n_guests, job.n_rows - n_guests) if n_guests else job.n_rows
+    cdef index_t side = min(max(shortest // BLOCKS, SHORTEST_SIDE), LONGEST_SIDE), number
+    job.row_span, job.n_guests = side // job.panel_rows * job.panel_rows, n_guests
     job.weights, job.result, job.n_outputs = &weights[0, 0], &out[0, 0], out.shape[1]
     job.sums = <double*>scratch.take(threads * job.n_outputs * PANEL_ROWS * sizeof(double))
     job.panel_weights = <real*>scratch.take(threads * job.n_outputs * PANEL_ROWS * sizeof(real))
-    cdef index_t n_blocks = ceil_div(job.n_rows, job.row_span), n_pairs
-    cdef double saved = 0
-    for number in range(n_blocks):
+    cdef index_t n_rounds = ceil_div(max(n_guests, job.n_rows - n_guests), job.row_span)
+    cdef double saved = 0, values = job.row_span * job.row_span
+    for number in range(n_rounds):
         job.round = number
-        n_pairs = (n_blocks + 2 - number % 2) // 2
-        saved += run(meeting_task, &job, n_pairs, job.row_span * job.row_span, threads)
+        if n_guests:
+            saved += run(visiting_task, &job, ceil_div(shortest, job.row_span), values, threads)
+        else:
+            saved += run(meeting_task, &job, (n_rounds + 2 - number % 2) // 2, values, threads)
     return saved
