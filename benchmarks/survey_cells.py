@@ -94,12 +94,15 @@ def _svc_cells():
     for C, kernel, rows in product([0.01, 10_000], ["linear", "poly"], [200, 5000]):
         yield Cell("SVC C and gamma", "SVC", Data(houses, rows), {"C": C, "kernel": kernel})
     for (rows, classes), method in product(
-        [(200, 26), (5000, 26), (40_000, 26), (1000, 200), (5000, 200), (40_000, 200)],
-        ["fit", "predict"],
+        [(200, 26), (5000, 26), (1000, 200), (5000, 200)], ["fit", "predict"]
     ):
         yield Cell("SVC classes", "SVC", Data("kin40k", rows, classes), {}, method)
+    for classes in [26, 200]:
+        yield Cell("SVC classes", "SVC", Data("kin40k", 40_000, classes))
     for container, rows, method in product(CONTAINERS, [200, 5000], ["fit", "predict"]):
         yield Cell("SVC containers", "SVC", Data(forest, rows, 2, container), {}, method)
+    for container, rows in product(["array", "DataFrame", "sparse"], [200, 5000]):
+        yield Cell("SVC containers", "SVC", Data(forest, rows, 2, container), {}, "serve")
     for source, kernel in product(["imdb", "news20"], ["linear", "rbf"]):
         yield Cell("SVC containers", "SVC", Data(source, 5000), {"kernel": kernel})
 
@@ -115,7 +118,7 @@ ESTIMATORS = {
     "Perceptron": (2, {"max_iter": 10, "tol": None}, "predict", 50_000),
     "SGDClassifier": (2, {"max_iter": 10, "tol": None}, "predict", 50_000),
     "KernelRidge": (0, {"kernel": "rbf"}, "predict", 5000),
-    "GaussianProcessRegressor": (0, {"alpha": 0.1}, "predict", 5000),
+    "GaussianProcessRegressor": (0, {"alpha": 0.1, "optimizer": None}, "predict", 5000),
     "KernelPCA": (0, {"kernel": "rbf", "n_components": 5}, "transform", 5000),
     "SpectralClustering": (0, {"gamma": 0.02}, None, 5000),
     "Nystroem": (0, {}, "transform", 50_000),
@@ -133,7 +136,7 @@ def _other_cells():
         for rows, container in shapes + [(most, "array")] * (most > 5000):
             data = Data(source, rows, classes, container)
             yield Cell("Other fits", name, data, params)
-            if method and container != "Fortran":
+            if method and container != "Fortran" and rows <= 5000:
                 yield Cell("Other predictions", name, data, params, method)
     for name, (rows, container) in product(
         FUNCTIONS, [(200, "array"), (200, "DataFrame"), (5000, "Fortran"), (5000, "sparse")]

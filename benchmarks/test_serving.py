@@ -79,10 +79,11 @@ def test_first_prediction(compare, tmp_path):
     assert len(printed) == 1
 
 
-def test_command_line(compare, tmp_path):
+@pytest.mark.parametrize("rows", [200, 5000, None])
+def test_command_line(compare, tmp_path, rows):
     if not shutil.which("svm-train"):
         pytest.skip("LIBSVM's svm-train is not on the PATH")
-    X, y, X_test, y_test = build(CASES["a9a"])
+    X, y, X_test, y_test = build(CASES["a9a"]._replace(rows=rows))
     for name, data in (("a9a", (X, y)), ("a9a.t", (X_test, y_test))):
         dump_svmlight_file(*data, str(tmp_path / name), zero_based=False)
     run = partial(subprocess.check_output, cwd=tmp_path, text=True)
@@ -91,10 +92,7 @@ def test_command_line(compare, tmp_path):
         calls = {
             side: partial(run, line + files.format(side).split()) for side, line in commands.items()
         }
-        if verb == "train":
-            compare("The command line: ms", "train, a9a", calls)
-        else:
-            [call() for call in calls.values()]
+        compare("The command line: ms", f"{verb}, a9a, {len(y)} training rows", calls)
     assert (
         np.mean(np.loadtxt(tmp_path / f"{OURS}.out") == np.loadtxt(tmp_path / "LIBSVM.out")) > 0.999
     )

@@ -7,6 +7,7 @@ import warnings
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -25,10 +26,9 @@ MODULES = {
     INTEL: ["sklearnex.svm"] if find_spec("sklearnex") else [],
 }
 LIMIT = 60  # seconds, for our side
-ENOUGH = 3  # a peer is stopped once it has taken this many times as long, and a second
-TURN = 0.15  # seconds; quicker calls are repeated, and their median counts
+ENOUGH = 2  # a peer is stopped once it has taken this many times as long, and half a second
+TURN = 0.1  # seconds; quicker calls are repeated, and their median counts
 CHECKED_ROWS = 500
-PREDICTED_ROWS = 5000
 
 
 def _find(side, name):
@@ -61,9 +61,12 @@ def _prepare(side, cell):
 
     if cell.method == "fit":
         return partial(model.fit, X, y), score
-    if side != OURS and cell.data.rows > 10_000 and hasattr(model, "cache_size"):
-        return None, None  # its fit would take minutes
-    return partial(getattr(model.fit(X, y), cell.method), X[:PREDICTED_ROWS]), score
+    served = model.fit(X, y)
+    if cell.method == "serve" and side == OURS:
+        with TemporaryDirectory() as folder:
+            (fk := import_module("fastkernel")).save(model, path := f"{folder}/model.fkm")
+            served = fk.serving.load(path)
+    return partial(getattr(served, cell.method.replace("serve", "predict")), X), score
 
 
 def _serve(side, pipe):
@@ -119,7 +122,7 @@ def test_cell(run, cell):
     find(f"{cell.data.source}.npz")
     fallback = cell.group == "NumPy fallback"
     ours, answer = run(FALLBACK if fallback else OURS, cell, LIMIT)
-    row, limit = {OURS: {"seconds": ours}}, max(ENOUGH * ours, 1)
+    row, limit = {OURS: {"seconds": ours}}, max(ENOUGH * ours, 0.5)
     results[f"Survey, {cell.group}: ms"][str(cell)] = row
     for side in [SKLEARN] if fallback or callable(cell.params.get("kernel")) else [SKLEARN, INTEL]:
         if found := run(side, cell, limit):

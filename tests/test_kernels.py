@@ -8,6 +8,7 @@ from sklearn.gaussian_process import kernels as gp
 from sklearn.model_selection import GridSearchCV
 
 from fastkernel import SVC
+from fastkernel._core import Metric, Weights
 from fastkernel.kernels import (
     RBF,
     AdditiveChi2,
@@ -20,6 +21,7 @@ from fastkernel.kernels import (
     Sum,
 )
 from fastkernel.kernels._computed import bind_steps
+from fastkernel.serving import Expansion
 
 from .helpers import KERNELS, blobs, counts
 from .reference import naive_gram
@@ -49,6 +51,23 @@ def test_float32_stays_within_its_error_bound(features, density, scale):
             exact = naive_gram(kernel, X, X)
             assert (np.abs(rough.block(rows, rows) - exact) <= left[:, None] + right).all(), kernel
             assert np.abs(exact).max() <= size * (1 + 1e-5)
+
+
+@pytest.mark.every_build
+@pytest.mark.parametrize("density", [1.0, 0.1])
+@pytest.mark.parametrize("length", [15, 30, 1e4])
+def test_a_few_long_rows_keep_the_quick_formula_and_their_accuracy(density, length):
+    X, kernel, rows = counts(300, 37, density), RBF(0.5), np.arange(300)
+    X[10::20, 5] += length  # close to each other, where expanding the square would cancel
+    operator, exact = bind_steps(kernel.steps(), X), naive_gram(kernel, X, X)
+    assert operator.plan[0].metric == Metric.EXPANDED_SQUARED
+    assert_allclose(operator.block(rows, rows), exact, 0, 5e-14)
+    assert_allclose(kernel(X), exact, 0, 1e-14)
+    left, right, _ = operator.rough().errors()
+    assert (np.abs(operator.rough().block(rows, rows) - exact) <= left[:, None] + right).all()
+    model = Expansion(operator, Weights(np.ones(300)), np.zeros(1))
+    for row in (9, 10):
+        assert_allclose(model.scores(X[[row]], 1)[0], exact[row].sum(), 1e-13)
 
 
 @pytest.mark.parametrize("nu", [0.5, 1.5, 2.5])

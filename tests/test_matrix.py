@@ -52,3 +52,14 @@ def test_skinny_products(k, m, n):
     matrix = Matrix(operator_on(RBF(), np.ones((1, 1)), 2), np.arange(1))
     assert_allclose(matrix.dots(few, many), few @ many.T, atol=1e-10)
     assert_allclose(matrix.mix(weights, many), weights @ many, atol=1e-10)
+
+
+@given(st.integers(1, 900), st.integers(0, 900), st.sampled_from([(3, 1), (40, 0.1)]))
+def test_a_product_both_ways(m, n, shape):
+    A, B, rng = counts(m, *shape), counts(n + 1, *shape, seed=1), np.random.default_rng(m)
+    rows, weights = np.r_[:m, :n], rng.normal(size=(m + n, 2))
+    operator, K = operator_on(RBF(1), A, 1), quick_rbf(1)(A, B)[:, :n]
+    operator = operator.against(B)
+    one, three = (operator.using(threads).both_ways(rows, weights, m) for threads in (1, 3))
+    assert_allclose(one, np.r_[K @ weights[m:], K.T @ weights[:m]], atol=1e-10)
+    assert_array_equal(one, three)

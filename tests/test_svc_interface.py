@@ -102,14 +102,20 @@ def test_label_types(labels):
     assert list(SVC().fit(X, labels[y]).predict(X)) == list(labels[y])
 
 
-def test_data_frames():
+@pytest.mark.parametrize("second", ["Float64", "int64", "bool"])
+def test_data_frames(second):
     X, y = blobs()
-    frame = pd.DataFrame(X, columns=list("abcd")).astype({"a": "float32", "b": "Float64"})
+    frame = pd.DataFrame(X, columns=list("acbd")).astype({"a": "float32", "b": second})
+    frame = frame[list("abcd")]
     model = SVC().fit(frame, pd.Series(y))
     assert list(model.feature_names_in_) == list("abcd")
     assert model.score(frame, y) > 0.95
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame[list("bacd")])
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(frame.assign(c=np.nan))
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        assert_array_equal(model.predict(frame.to_numpy(float)), model.predict(frame))
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 

@@ -53,8 +53,8 @@ class Operator(ABC):
         return None
 
     def identical(self, rows: Array, others: Array) -> Array:
-        """Whether each row of data equals the other at its position."""
-        raise NotImplementedError
+        """Whether each row of data is known to equal the other at its position."""
+        return np.zeros(len(rows), bool)
 
     def source(self) -> Source | Array | None:
         """What the engine can read kernel values from by itself, if anything."""
@@ -70,7 +70,7 @@ class Operator(ABC):
 
     def errors(self) -> tuple[Array, Array, float]:
         """(e, f, m), where K[i, j] is within e[i] + f[j] of the truth and at most m in size."""
-        raise NotImplementedError
+        return np.full(self.shape[0], np.inf), np.full(self.shape[1], np.inf), np.inf
 
     def using(self, threads: int) -> Self:
         twin = copy(self)

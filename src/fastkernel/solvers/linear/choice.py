@@ -18,6 +18,8 @@ SAMPLE_SHARE = 1 / 8
 WIDE_PASSES = 800  # before conjugate gradients take over
 NARROW_PASSES = 500  # at most, before a factorised Hessian does
 EASY_HARDNESS = 10  # of C ‖x‖²
+# For the squared hinge and the hinge: Newton's usual steps, and the fewest passes that ever do.
+TYPICAL = {True: (7, 30), False: (40, 6)}
 
 
 class Options(NamedTuple):
@@ -40,7 +42,7 @@ def descent_passes(design: Design, problem: LinearProblem) -> float:
     # Nanoseconds, fitted to the linear benchmarks: Python, row passes, products, factorisation.
     step = 1e5 + 15 * n + 0.5 * values + d**3 / 50
     first_hessian = n * d * d / 40
-    typical_steps, fewest_passes = (7, 30) if problem.squared else (40, 6)
+    typical_steps, fewest_passes = TYPICAL[problem.squared]
     passes = (typical_steps * step + first_hessian) / (values + VISIT_VALUES * n) / 2
     return min(passes, NARROW_PASSES) if passes > fewest_passes else 0
 
