@@ -189,11 +189,35 @@ def test_kernel_ridge_equals_the_local_one(client, params, tmp_path):
     assert_array_equal(fk.load(tmp_path / "m.fkm").predict(X), model.predict(X))
 
 
-def test_linear_ridge_far_from_the_origin(client):
-    X = blobs(3000)[0]
-    model = KernelRidge(fit_intercept=True).fit(chunked(X + OFFSET), curve(X))
-    expected = fk.KernelRidge(fit_intercept=True).fit(X, curve(X)).predict(X)
-    assert_allclose(model.predict(X + OFFSET), expected, atol=1e-5)
+@pytest.mark.parametrize("padding", [0, 40])
+def test_linear_kernels_far_from_the_origin(client, padding):
+    X, y = blobs(1500)
+    X, targets = np.pad(X + OFFSET, ((0, 0), (0, padding))), curve(X)
+    for model, tolerance in [
+        (SVC(kernel="linear"), 0.02),
+        (SVR(kernel="linear"), 0.01),
+        (KernelRidge(fit_intercept=True), 1e-5),
+        (KernelRidge(fit_intercept=True, solver="cg"), 1e-5),
+        (KernelRidge(fit_intercept=True, n_centers=3), 1e-5),
+    ]:
+        answers = y if isinstance(model, SVC) else targets
+        fitted = model.fit(chunked(X), answers), model._plain(**model.get_params()).fit(X, answers)
+        scores = (getattr(one, "decision_function", one.predict)(X) for one in fitted)
+        assert_allclose(*scores, atol=tolerance)
+
+
+def test_an_array_in_memory_is_sent_again_if_its_worker_is_lost(client, monkeypatch):
+    (X, y), pieces = blobs(2000), Cluster._pieces
+
+    def killing(self, blocks, sizes):
+        monkeypatch.setattr(Cluster, "_pieces", pieces)
+        (holders,) = client.who_has(blocks).values()
+        os.kill(client.run(os.getpid)[holders[0]], signal.SIGTERM)
+        return pieces(self, blocks, sizes)
+
+    monkeypatch.setattr(Cluster, "_pieces", killing)
+    model = SVC().fit(X, y)
+    assert_optimal(model, X, y, quick_rbf(model._gamma))
 
 
 def test_the_model_is_ordinary_and_predicts_lazily(client, tmp_path):

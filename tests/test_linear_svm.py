@@ -242,3 +242,10 @@ def test_newton_on_wide_data_with_a_large_column_and_empty_ones(n):
     large = np.random.default_rng(0).normal(50_000, 20_000, (n, 1))
     X = sparse.hstack([sparse.csr_array((n, 10**5)), X, large], "csr")
     assert_certified(LinearSVC(dual=False, C=0.1).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, float])
+def test_duplicate_sparse_entries_count_as_in_the_dense_form(dtype):
+    model = LinearSVC().fit(*blobs())
+    row = sparse.csr_array((np.array([100, 100], dtype), [1, 1], [0, 2]), (1, 4))
+    assert_allclose(model.decision_function(row), model.decision_function(row.toarray()))

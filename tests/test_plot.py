@@ -9,6 +9,7 @@ from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -25,6 +26,11 @@ def ax():
     figure = Figure()
     yield figure.subplots()
     figure.savefig(io.BytesIO(), dpi=30)
+
+
+def searched_pipeline():
+    grid = {"svc__C": [10, 1], "svc__gamma": ["scale", 1, 0.1]}
+    return GridSearchCV(make_pipeline(StandardScaler(), fk.SVC()), grid, cv=2)
 
 
 def legend_of(ax):
@@ -50,16 +56,17 @@ def test_the_boundary_and_margins_are_where_the_scores_say(ax, scaled):
     [
         (fk.SVC(), 3, ["support vector"]),
         (fk.SVCCV(), 2, ["support vector", "boundary", "margin"]),
+        (searched_pipeline(), 2, ["support vector", "boundary", "margin"]),
+        (fk.SVC(kernel="chi2"), 2, ["support vector", "boundary", "margin"]),
         (fk.LinearSVC(), 2, ["boundary", "margin"]),
         (fk.Perceptron(), 2, ["boundary"]),
         (fk.KernelPerceptron(), 2, ["support vector", "boundary"]),
         (fk.OneClassSVM(), 2, ["support vector", "boundary"]),
     ],
-    ids=str,
 )
 def test_each_model_shows_what_it_has(ax, model, n_classes, extras):
     X, y = blobs(n_features=2, n_classes=n_classes)
-    plot.decision_boundary(model.fit(X, y), X, ax=ax, resolution=40)
+    plot.decision_boundary(model.fit(abs(X), y), abs(X), ax=ax, resolution=40)
     assert legend_of(ax)[n_classes:] == extras
 
 
@@ -98,6 +105,11 @@ def test_the_heat_map_sorts_its_axes_and_frames_the_best(ax):
     assert_array_equal(table, expected[[1, 2, 0], ::-1])
     column, row = np.add(ax.patches[0].get_xy(), 0.5).astype(int)
     assert table[row, column] == search.best_score_
+
+
+def test_the_heat_map_takes_scikit_learns_search(ax):
+    plot.search_scores(searched_pipeline().fit(*blobs()), ax=ax)
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["0.1", "1", "scale"]
 
 
 def test_the_gram_matrix_is_grouped_by_class(ax):

@@ -44,7 +44,7 @@ class Remote(ABC):
     def spread(self, weights: Array) -> Spread: ...
 
     @abstractmethod
-    def operator(self, kernel: Kernel, threads: int) -> Operator: ...
+    def operator(self, kernel: Kernel, threads: int, shiftable: bool) -> Operator: ...
 
 
 class KernelEstimator(BaseEstimator):
@@ -180,7 +180,7 @@ def _computed(
     kernel: Kernel, data: Rows | Remote, name: str, threads: int, shiftable: bool | None
 ) -> Operator:
     if isinstance(data, Remote):
-        return data.operator(kernel, threads)
+        return data.operator(kernel, threads, bool(shiftable))
     # Hashed features can make w itself far larger than the data.
     narrow = data.n_features <= max(data.values.size, SMALL_W)
     if shiftable is not None and kernel == Linear() and narrow:

@@ -4,6 +4,7 @@ import asyncio
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
@@ -116,6 +117,15 @@ class Cluster:
         return started[len(companions) :], started[: len(companions)]
 
     def _deal(self, *companions: Any) -> list[Any]:
+        """Dask runs a lost block's task again. An array that was sent from here must be resent."""
+        for _ in range(0 if dask.is_dask_collection(self.X) else LOSSES):
+            try:
+                return self._deal_once(companions)
+            except CancelledError:
+                self.close()
+        return self._deal_once(companions)
+
+    def _deal_once(self, companions: tuple) -> list[Any]:
         blocks, others = self._start(companions)
         computed = [other.result() if isinstance(other, Future) else other for other in others]
         surveys = self.client.gather([self._submit(_survey, block) for block in blocks])

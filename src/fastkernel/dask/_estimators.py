@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from .. import ridge, svm
 from .._core import Array
 from .._validation import all_or_nothing, require_y
-from ..kernels._builtin import check_kernel
+from ..kernels._builtin import Linear, check_kernel
 from ..kernels._data import as_rows
 from ..kernels._gram import is_function
 from ..kernels._linear import LinearOperator
@@ -108,6 +108,7 @@ class KernelRidge(OnCluster, ridge.KernelRidge):
 
     An exact model is all the rows, so they come to the driver at the end. With `n_centers` they do
     not. Nor do they for the linear kernel, whose `X_fit_` is then the axes, and `dual_coef_` is w.
+    With `alpha=0` or an indefinite kernel, the driver factorises the whole matrix, if it fits.
     """
 
     _plain = ridge.KernelRidge
@@ -129,6 +130,7 @@ class KernelRidge(OnCluster, ridge.KernelRidge):
 
     def _publish(self, data: Data, coef: Array) -> None:
         basis: Any = self._model.basis
-        whole = basis.shape[0] == len(data.X) and not (basis.sparse or data.X.cluster.sparse_input)
-        X = basis.left.values if whole else data.X[np.arange(len(data.X))]
+        plain = not (basis.sparse or data.X.cluster.sparse_input or basis.steps == Linear().steps())
+        same_rows = plain and basis.shape[0] == len(data.X)
+        X = basis.left.values if same_rows else data.X[np.arange(len(data.X))]
         super()._publish(data._replace(X=X), coef)

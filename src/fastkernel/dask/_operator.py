@@ -8,11 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from .._binding import Remote
+from .._binding import SMALL_W, Remote
 from .._core import Array, Rows, Step, Weights
-from ..kernels import Kernel
+from ..kernels import Kernel, Linear
 from ..kernels._computed import ComputedOperator, bind_steps
-from ..kernels._data import Matrix, chunks, dense, equal_rows, is_sparse, stacked
+from ..kernels._data import (
+    OFFSET_ROWS,
+    Matrix,
+    chunks,
+    dense,
+    equal_rows,
+    is_sparse,
+    offsets_of,
+    stacked,
+)
+from ..kernels._linear import LinearOperator
 from ..kernels._operator import Operator
 from ..kernels._spread import Spread, pooled, spread_of
 from ._blocks import header_of
@@ -89,22 +99,32 @@ class ShardedRows(Remote):
 
         return pooled([part for part in self.cluster.retrying(job) if part])
 
-    def operator(self, kernel: Kernel, threads: int) -> ShardedOperator:
-        return ShardedOperator(self.cluster, kernel.steps(), self.n_features, threads)
+    def operator(self, kernel: Kernel, threads: int, shiftable: bool) -> ShardedOperator:
+        sample, origin = np.arange(0, len(self), max(1, len(self) // OFFSET_ROWS)), None
+        if shiftable and kernel == Linear() and self.n_features <= SMALL_W:
+            origin = offsets_of(self[sample])
+        return ShardedOperator(self.cluster, kernel.steps(), self.n_features, threads, origin)
 
 
 class ShardedOperator(Operator):
     concurrent = False
     remote = True
 
-    def __init__(self, cluster: Cluster, steps: list[Step], n_features: int, threads: int) -> None:
-        """`threads` are for the little that is computed here."""
+    def __init__(
+        self,
+        cluster: Cluster,
+        steps: list[Step],
+        n_features: int,
+        threads: int,
+        origin: Array | None,
+    ) -> None:
+        """`threads` are for what is computed here. A linear kernel's rows can lose an `origin`."""
         self.cluster, self.steps, self.threads = cluster, steps, threads
         self.shape, self.n_features = (cluster.n, cluster.n), n_features
         longest, costs, in_range, sums = zip(*cluster.everywhere(_describe, steps), strict=True)
         self.longest, self.cost, self._in_range = max(longest), float(np.mean(costs)), all(in_range)
-        self._centre = None if sums[0] is None else np.sum(sums, axis=0) / cluster.n
-        self._adopt(Recipe(steps, np.dtype(np.float64), cluster.sparse))
+        self._centre = origin if sums[0] is None else np.sum(sums, axis=0) / cluster.n
+        self._adopt(Recipe(steps, np.dtype(np.float64), cluster.sparse, origin))
 
     def _adopt(self, recipe: Recipe) -> None:
         """The rows' lengths alone decide the plan and bound the errors."""
@@ -197,7 +217,12 @@ class ShardedOperator(Operator):
 
     def restrict(self, rows: Array) -> Operator:
         parts = chunks(len(rows), int(self.cost), 8 * BATCH_VALUES) or [slice(0)]
-        return bind_steps(self.steps, stacked([self.take(rows[part]) for part in parts]))
+        basis = bind_steps(self.steps, stacked([self.take(rows[part]) for part in parts]))
+        if self.steps != Linear().steps() or not len(rows) or self.n_features > SMALL_W:
+            return basis
+        linear = LinearOperator(basis.left, 1, shiftable=False)
+        linear.origin = self.recipe.centre
+        return linear
 
     def against(self, data: Any, name: str = "X") -> Operator:
         return self.restrict(np.arange(self.shape[0])).against(data, name)

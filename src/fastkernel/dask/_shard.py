@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core import Array, Rows, Step, thread_count
 from ..kernels._computed import ComputedOperator
-from ..kernels._data import Matrix, as_rows, check_rows, stacked, to_matrix
+from ..kernels._data import Matrix, as_rows, check_rows, shifted, stacked, to_matrix
 
 
 class Recipe(NamedTuple):
@@ -34,14 +34,14 @@ class Shard:
         self.data = as_rows(stacked(pieces), np.float64, sparse)
         check_rows(self.data, "X")
         self.threads = thread_count(threads)
-        self.matrices = {np.dtype(np.float64): (self.data, to_matrix(self.data))}
+        self.matrices: dict[tuple, tuple[Rows, Matrix]] = {}
         self.kept: Any = None
 
     def _both(self, recipe: Recipe) -> tuple[Rows, Matrix]:
-        if recipe.dtype not in self.matrices:
-            rows = as_rows(to_matrix(self.data), recipe.dtype, recipe.sparse, recipe.centre)
-            self.matrices[recipe.dtype] = rows, to_matrix(rows)
-        return self.matrices[recipe.dtype]
+        if (key := (recipe.dtype, recipe.centre is None)) not in self.matrices:
+            rows = shifted(to_matrix(self.data), recipe.centre, recipe.dtype)
+            self.matrices[key] = rows, to_matrix(rows)
+        return self.matrices[key]
 
     def packed(self, recipe: Recipe) -> Rows:
         return self._both(recipe)[0]

@@ -56,7 +56,8 @@ def as_matrix(X: Any, name: str = "X", canonical: bool = True) -> Matrix:
         X = X.tocsr()
         X = csr_array((X.data, X.indices, X.indptr), X.shape)  # shares the arrays, but no flags
         X.check_format()
-        if canonical and not (X.has_canonical_format and X.data.all()):
+        needed = canonical or X.dtype.kind != "f"  # duplicates of other types do not simply add
+        if needed and not (X.has_canonical_format and X.data.all()):
             X = X.copy()
             X.sum_duplicates()
             X.eliminate_zeros()
@@ -172,24 +173,27 @@ def without_empty_columns(rows: Rows) -> tuple[Rows, Array | None]:
     return rows._replace(indices=indices, n_features=int(used.sum())), used.nonzero()[0]
 
 
-def without_offsets(rows: Rows) -> tuple[Rows, Array | None]:
-    """Centre the columns whose mean dwarfs their spread. Returns the centre, if there are any.
-
-    Such columns have few zeros, so sparse data stays sparse.
-    """
-    X, n = to_matrix(rows), len(rows.norms)
-    sample = X[:: max(1, n // OFFSET_ROWS)]
+def offsets_of(sample: Matrix) -> Array | None:
+    """The means of the columns whose mean dwarfs their spread, and 0 for the rest; or None."""
     means = sample.sum(axis=0) / sample.shape[0]
-    squares = (sample * sample).sum(axis=0) / sample.shape[0]
-    offset = np.flatnonzero(means * means > OFFSET_SHARE * squares)
-    if not len(offset):
-        return rows, None
-    centre = np.zeros(rows.n_features)
-    centre[offset] = means[offset]
-    if rows.indptr is None:
-        return as_rows(X, np.float64, False, centre), centre
-    parts = np.tile(means[offset], n), np.tile(offset, n), np.arange(n + 1) * len(offset)
-    return as_rows(X - type(X)(parts, X.shape), np.float64, True), centre
+    offset = means * means > OFFSET_SHARE * (sample * sample).sum(axis=0) / sample.shape[0]
+    return np.where(offset, means, 0) if offset.any() else None
+
+
+def shifted(X: Matrix, centre: Array | None, dtype: DTypeLike = np.float64) -> Rows:
+    """In the layout of X. Columns with an offset have few zeros, so sparse data stays sparse."""
+    if centre is None or not is_sparse(X):
+        return as_rows(X, dtype, is_sparse(X), centre)
+    n, offset = X.shape[0], centre.nonzero()[0]
+    parts = np.tile(centre[offset], n), np.tile(offset, n), np.arange(n + 1) * len(offset)
+    return as_rows(X - type(X)(parts, X.shape), dtype, True)
+
+
+def without_offsets(rows: Rows) -> tuple[Rows, Array | None]:
+    """The rows less their offsets, and those."""
+    X = to_matrix(rows)
+    centre = offsets_of(X[:: max(1, X.shape[0] // OFFSET_ROWS)])
+    return rows if centre is None else shifted(X, centre), centre
 
 
 def check_finite(values: Array, name: str) -> None:

@@ -27,3 +27,10 @@ def legend(ax: Axes, entries: list[tuple[Any, Any]], **options: Any) -> None:
 def last_step(model: Any) -> Any:
     """The estimator at the end of any pipeline."""
     return last_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def innermost(model: Any) -> tuple[Any, bool]:
+    """The estimator inside any pipelines and searches, and whether it sees the rows as they are."""
+    if isinstance(model, Pipeline):
+        return innermost(model[-1])[0], False
+    return innermost(model.best_estimator_) if hasattr(model, "best_estimator_") else (model, True)

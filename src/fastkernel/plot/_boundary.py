@@ -14,7 +14,7 @@ from .._checks import check_number
 from .._core import Array
 from .._validation import check_lengths
 from ..kernels._data import as_matrix, check_finite, dense
-from ._axes import LITERAL, axes_for, last_step, legend
+from ._axes import LITERAL, axes_for, innermost, legend
 
 MOST_IN_LEGEND = 12
 PADDING = 0.08  # of each feature's range
@@ -26,16 +26,16 @@ def _colours(n: int) -> Array:
     return colormaps["turbo"](np.linspace(0.05, 0.95, n))
 
 
-def _grid(points: Array, resolution: int) -> tuple[Array, ...]:
+def _grid(points: Array, floor: float, resolution: int) -> tuple[Array, ...]:
     low, high = points.min(axis=0), points.max(axis=0)
     pad = np.where(high > low, PADDING * (high - low), 1)
-    return np.meshgrid(*np.linspace(low - pad, high + pad, resolution).T)
+    return np.meshgrid(*np.linspace(np.maximum(low - pad, floor), high + pad, resolution).T)
 
 
-def _support_vectors(model: Any, estimator: Any, points: Array) -> Array | None:
+def _support_vectors(estimator: Any, direct: bool, points: Array) -> Array | None:
     """In the plane. Inside a pipeline they are known only as rows of the training data."""
     vectors = getattr(estimator, "support_vectors_", None)
-    if vectors is not None and vectors.shape[1] == 2 and not hasattr(model, "steps"):
+    if vectors is not None and vectors.shape[1] == 2 and direct:
         return dense(vectors)
     trained_on_these = getattr(estimator, "shape_fit_", (None,))[0] == len(points)
     return points[estimator.support_] if trained_on_these else None
@@ -68,13 +68,17 @@ def decision_boundary(
     check_finite(points, "X")
     y = np.ravel(model.predict(X) if y is None else y)
     check_lengths(len(points), len(y))
-    estimator = last_step(model)
-    estimator = getattr(estimator, "best_estimator_", estimator)
+    estimator, direct = innermost(model)
+    floor = 0 if direct and "chi2" in repr(getattr(estimator, "kernel", "")).lower() else -np.inf
     classes = getattr(model, "classes_", np.array([-1, 1]))
     if len(unknown := [label for label in dict.fromkeys(y.tolist()) if label not in list(classes)]):
         raise ValueError(f"y has labels that the model does not know: {unknown[:5]}")
 
-    ax, colours, (across, up) = axes_for(ax), _colours(len(classes)), _grid(points, resolution)
+    ax, colours, (across, up) = (
+        axes_for(ax),
+        _colours(len(classes)),
+        _grid(points, floor, resolution),
+    )
     grid = np.column_stack([across.ravel(), up.ravel()])
     if hasattr(X, "columns"):
         grid = type(X)(dict(zip(X.columns, grid.T, strict=True)))
@@ -95,7 +99,7 @@ def decision_boundary(
         (dots(points[y == label], s=size, color=colour, linewidths=0), label)
         for label, colour in zip(classes, colours, strict=True)
     ][: len(classes) * (len(classes) <= MOST_IN_LEGEND)]
-    if (vectors := _support_vectors(model, estimator, points)) is not None:
+    if (vectors := _support_vectors(estimator, direct, points)) is not None:
         rings = dots(vectors, s=3 * size, facecolors="none", edgecolors="k", linewidths=0.6)
         entries.append((rings, "support vector"))
     if len(classes) == 2:

@@ -76,32 +76,38 @@ def mistakes(model: Any, *, ax: Axes | None = None, label: str | None = None) ->
     return ax
 
 
-def search_scores(search: Any, *, ax: Axes | None = None) -> Axes:
-    """The mean held-out score of a fitted `SVCCV` or `SVRCV`, by C and gamma. The best is framed.
+def _axis(results: dict[str, Any], name: str) -> tuple[list[str], list[int]]:
+    """A parameter's values in order, as text, and each cell's place among them."""
+    values = [
+        next((x for key, x in cell.items() if key.rpartition("__")[2] == name), "")
+        for cell in results.get("params", [{}])
+    ]
+    ordered = sorted(set(values), key=lambda x: (isinstance(x, str), x))
+    labels = [x if isinstance(x, str) else f"{x:.3g}" for x in ordered]
+    return labels, [ordered.index(value) for value in values]
 
-    Where there are several values of epsilon, a cell shows the best of them.
+
+def search_scores(search: Any, *, ax: Axes | None = None) -> Axes:
+    """The mean held-out score of a fitted search, by C and gamma. The best is framed.
+
+    Where it has other parameters too, such as epsilon, a cell shows the best of them.
     """
     check_is_fitted(search := last_step(search))
     results = getattr(search, "cv_results_", {})
-    if "param_C" not in results:
+    (Cs, rows), (gammas, columns) = _axis(results, "C"), _axis(results, "gamma")
+    if Cs == [""]:
         raise ValueError(f"search_scores draws searches over C, not a {type(search).__name__}")
     scores = results["mean_test_score"]
-    Cs, rows = np.unique(np.asarray(results["param_C"], float), return_inverse=True)
-    searched = results.get("param_gamma", np.zeros(len(scores)))
-    gammas, columns = np.unique(np.asarray(searched, float), return_inverse=True)
     table = np.full((len(Cs), len(gammas)), np.nan)
     np.fmax.at(table, (rows, columns), scores)
 
     ax = axes_for(ax)
     image = ax.imshow(table, origin="lower", aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="mean held-out score")
-    ax.set_yticks(range(len(Cs)), [f"{C:.3g}" for C in Cs])
-    ax.set_ylabel("C")
-    ax.set_xticks([])
-    if "param_gamma" in results:
-        slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if len(gammas) > 6 else {}
-        ax.set_xticks(range(len(gammas)), [f"{gamma:.3g}" for gamma in gammas], **slant)
-        ax.set_xlabel("gamma")
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if len(gammas) > 6 else {}
+    ax.set_yticks(range(len(Cs)), Cs)
+    ax.set_xticks(range(len(gammas)), gammas, **slant)
+    ax.set(xlabel="gamma" * (gammas != [""]), ylabel="C")
     for (row, column), score in np.ndenumerate(table) if table.size <= MOST_ANNOTATED else ():
         ink = "w" if np.asarray(image.norm(score)) < 0.6 else "k"
         ax.text(column, row, f"{score:.3g}", color=ink, ha="center", va="center", size="small")

@@ -119,7 +119,10 @@ def expansion_of(
     """The model that these weights on some of the operator's rows make."""
     if isinstance(operator, LinearOperator) and operator.collapses(support, weights):
         return _one_for_each(*operator.collapsed(support, weights), intercept)
-    return Expansion(operator.restrict(support), weights, intercept)
+    basis = operator.restrict(support)
+    if isinstance(basis, LinearOperator):  # rows from a cluster, which may now collapse
+        return expansion_of(basis, np.arange(len(support)), weights, intercept)
+    return Expansion(basis, weights, intercept)
 
 
 def primal_expansion(operator: LinearOperator, w: Array, intercept: Array) -> Expansion:
