@@ -176,7 +176,8 @@ class ShardedOperator(Operator):
             out[part] = self.cluster.over(columns, _values, self.recipe, self.take(rows[part])).T
 
     def fill_square(self, rows: Array, out: Array) -> None:
-        self.gathered(rows).fill_square(np.arange(len(rows)), out)
+        # Threads would go on spinning after so brief a job, against any worker on this machine.
+        self.gathered(rows).using(1).fill_square(np.arange(len(rows)), out)
 
     def diagonal(self, rows: Array) -> Array:
         return self._diagonal[rows]

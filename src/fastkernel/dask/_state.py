@@ -26,9 +26,9 @@ from ._shard import Recipe, Shard
 
 Result = TypeVar("Result")
 
-# A step costs about 500 multiply-adds here for each of a state's rows times the cost of a value.
-# Below this product for each worker, and for two more, the trips would take longer.
-LOCAL_WORK = 2.5e5
+# A step here takes time in proportion to a state's rows times the cost of a value, and a trip to
+# the workers plus two. Below this ratio the trip takes longer (benchmarks/test_cluster.py).
+LOCAL_WORK = 5e5
 SPARE = 3  # standard deviations above its even share of the candidates, that a shard offers
 NO_RUN: Any = None  # a slice takes no decisions, and so keeps no account
 
@@ -38,7 +38,8 @@ def new_state(kernel: Subset, *arguments: Any) -> State:
     operator, size = kernel.operator, len(kernel.rows)
     if not isinstance(operator, ShardedOperator):
         return State(kernel, *arguments)
-    if size > sum(RECOMPUTED) and size * operator.cost > LOCAL_WORK * (len(operator.cluster) + 2):
+    most = min(LOCAL_WORK * (len(operator.cluster) + 2), kernel.memory / operator.dtype.itemsize)
+    if size > sum(RECOMPUTED) and size * operator.cost > most:
         return ShardedState(kernel, *arguments)
     gathered = operator.gathered(kernel.rows)
     return State(subset_of(gathered, np.arange(size), kernel.memory), *arguments)
