@@ -15,7 +15,7 @@ CHECKED_ROWS = 3000
 FOREST = Case("covtype", 10, 1 / 54, "standardise")
 RUNS = {
     "fashion_mnist": (Case("fashion_mnist", 10, "scale", "pixels"), [OURS, INTEL]),
-    "covtype, part": (FOREST._replace(rows=340_000), [OURS, INTEL]),
+    "covtype, part": (FOREST._replace(rows=320_000), [OURS, INTEL]),
     "covtype": (FOREST, [OURS]),
 }
 

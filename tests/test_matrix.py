@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastkernel import RBF, Linear, Polynomial
 from fastkernel._binding import operator_on
+from fastkernel._core import engine
 from fastkernel.solvers.matrix import Matrix
 
 from .helpers import counts, quick_rbf
@@ -63,3 +64,12 @@ def test_a_product_both_ways(m, n, shape):
     one, three = (operator.using(threads).both_ways(rows, weights, m) for threads in (1, 3))
     assert_allclose(one, np.r_[K @ weights[m:], K.T @ weights[:m]], atol=1e-10)
     assert_array_equal(one, three)
+
+
+@given(st.integers(1, 70), st.floats(0, 1))
+def test_a_symmetric_gather_fills_the_rows_that_are_present(n, missing):
+    rng = np.random.default_rng(n)
+    K, which = quick_rbf(1)(*[counts(90, 3, 1)] * 2), np.sort(rng.permutation(90)[:n])
+    K, present, out = K + K.T, rng.random(n) >= missing, np.zeros((n, n))
+    engine().gather_square(K, np.where(present, which, -1), which, out, 2)
+    assert_array_equal(out[present], K[np.ix_(which[present], which)])

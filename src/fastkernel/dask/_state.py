@@ -1,9 +1,9 @@
 """SMO's state, with its residuals on the workers.
 
 The driver makes every change to β, and so keeps it. The residuals are in one place at a time. They
-go out to the shards for a run of steps, each of which is one trip. They come back when
-the driver reads `residual`: to shrink, to take a part's solution, or to finish. A part is made from
-residuals that are here, so at most one state is out at once.
+go out to the shards for a run of steps, each of which is one trip. They come back when the driver
+reads `residual`: to shrink, to take a part's solution, or to finish. A part is made from residuals
+that are here, so at most one state is out at once.
 """
 
 from __future__ import annotations
@@ -172,7 +172,7 @@ class ShardedState(State):
         self._recover()
         if self.loan:
             return
-        rows = self.operator.take(self.kernel.rows[self.recent])
+        recent_rows = self.operator.take(self.kernel.rows[self.recent])
         super().gap()
         places = self.cluster.split(self.kernel.rows)
         arrays = self.beta, self._residual, self.lower, self.upper
@@ -180,7 +180,7 @@ class ShardedState(State):
         self.cluster.trip(_receive, own, self.operator.recipe, self.ends, self.epsilon)
         shards = dict.fromkeys(places, ())
         self.loan = Loan(self.kernel, self.beta.copy(), shards, self.cluster.generation)
-        self._survey(None, self.recent, rows, None)
+        self._survey(None, self.recent, recent_rows, None)
 
     def _trip(self, function: Callable[..., Result], *shared: Any) -> list[Result]:
         assert self.loan
@@ -250,7 +250,7 @@ class ShardedState(State):
         if not len(which):
             return False
         moved, rows = (self.operator.take(self.kernel.rows[some]) for some in (which, block.which))
-        generation, centre = self.cluster.generation, self._centre(block.which)
+        generation, centre = self.loan and self.loan.generation, self._centre(block.which)
 
         def job() -> None:  # residuals that are recovered have had this step already
             if generation == self.cluster.generation:

@@ -89,7 +89,7 @@ class CachedSubset(Subset):
 
     def square(self, which: Array, out: Array) -> None:
         slots = self.slots[which]
-        engine(out.dtype).gather(self.values, slots, which, out, self._threads(out.size))
+        engine(out.dtype).gather_square(self.values, slots, which, out, self._threads(out.size))
         if len(new := np.flatnonzero(slots < 0)):
             rows = np.ascontiguousarray(out[:, new].T)  # by symmetry, except among the new
             rows[:, new] = self.operator.square(self.rows[which[new]])

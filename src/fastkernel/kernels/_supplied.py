@@ -55,6 +55,7 @@ class StoredOperator(Operator):
 
     cost = 24
     stored = True
+    symmetric = True  # exactly; a user's is so only to rounding, if at all
 
     def __init__(self, matrix: Array, threads: int) -> None:
         self.matrix, self.shape, self.threads = matrix, (len(matrix), len(matrix)), threads
@@ -70,9 +71,12 @@ class StoredOperator(Operator):
             raise ValueError(f"A precomputed kernel must be a square matrix, got {matrix.shape}")
         if not symmetric:  # a row of the user's holds one item's values against all the others
             check_finite(matrix, "X")
-            return cls(np.ascontiguousarray(matrix.T), threads)
-        _check_symmetric(matrix, "The precomputed kernel X")
-        return cls(matrix, threads)
+            matrix = np.ascontiguousarray(matrix.T)
+        else:
+            _check_symmetric(matrix, "The precomputed kernel X")
+        operator = cls(matrix, threads)
+        operator.symmetric = False
+        return operator
 
     def matvec(self, rows: Array, weights: Array, columns: Array) -> Array:
         if len(columns) * VALUES_PER_LINE < len(self.matrix):
@@ -88,6 +92,10 @@ class StoredOperator(Operator):
     def fill(self, rows: Array, columns: Array, out: Array) -> None:
         threads = threads_for(out.size * self.cost, self.threads)
         engine(self.dtype).gather(self.matrix, rows, columns, out, threads)
+
+    def fill_square(self, rows: Array, out: Array) -> None:
+        gather = engine(self.dtype).gather_square if self.symmetric else engine(self.dtype).gather
+        gather(self.matrix, rows, rows, out, threads_for(out.size * self.cost, self.threads))
 
     def hollow_product(self, rows: Array, weights: Array) -> Array:
         spread, out = np.zeros((2, weights.shape[1], len(self.matrix)))

@@ -3,7 +3,18 @@
 from .cholesky import cholesky, cholesky_drop, cholesky_solve
 from .linear import coordinate_descent, respond, row_norms, shuffle
 from .online import kernel_lms, kernel_perceptron, sgd
-from .products import block, combine, diagonal, dots, gather, hollow_product, matvec, mix, scorer
+from .products import (
+    block,
+    combine,
+    diagonal,
+    dots,
+    gather,
+    gather_square,
+    hollow_product,
+    matvec,
+    mix,
+    scorer,
+)
 from .smo import distances, extremes, select, smo
 from .voting import couple, tally, vote
 
@@ -20,6 +31,7 @@ __all__ = [
     "dots",
     "extremes",
     "gather",
+    "gather_square",
     "hollow_product",
     "kernel_lms",
     "kernel_perceptron",

@@ -84,6 +84,9 @@ def gather(matrix: Array, rows: Array, columns: Array, out: Array, threads: int)
     out[present] = matrix[np.ix_(rows[present], columns)]
 
 
+gather_square = gather
+
+
 def combine(matrix: Array, rows: Array, weights: Array, out: Array, threads: int) -> None:
     out[:] = 0
     for row, weight in zip(rows, weights, strict=True):

@@ -51,6 +51,11 @@ class Engine(Protocol):
     def gather(self, matrix: Array, rows: Array, columns: Array, out: Array, threads: int) -> None:
         """out = matrix[rows][:, columns], leaving out[k] alone where rows[k] is negative."""
 
+    def gather_square(
+        self, matrix: Array, rows: Array, columns: Array, out: Array, threads: int
+    ) -> None:
+        """`gather` for a symmetric result, reading half as much. Rows left out may be spoilt."""
+
     def combine(self, matrix: Array, rows: Array, weights: Array, out: Array, threads: int) -> None:
         """out = weights @ matrix[rows], summed in float64."""
 

@@ -4,6 +4,7 @@ from cython.parallel cimport prange
 
 cdef enum:
     COMBINE_SPAN = 1024  # outputs that stay in the L1 cache while rows stream past
+    GATHERED = 16  # rows of a task
     AT_ONCE = 4  # rows added in one pass over the outputs
 
 
@@ -21,10 +22,39 @@ def gather(
 ):
     cdef index_t r
     for r in prange(
-        rows.shape[0], nogil=True, num_threads=threads, schedule="dynamic", chunksize=16
+        rows.shape[0], nogil=True, num_threads=threads, schedule="dynamic", chunksize=GATHERED
     ):
         if rows[r] >= 0:
             gather_row(&matrix[rows[r], 0], &columns[0], columns.shape[0], &out[r, 0])
+
+
+cdef void mirror_strip(
+    const real* matrix, index_t stride, const index_t* rows, const index_t* columns, index_t n,
+    index_t top, real* out,
+) noexcept nogil:
+    """The strip's rows left of their own square, from above or, if that is absent, the matrix."""
+    cdef index_t r, c
+    for c in range(top):
+        for r in range(top, min(top + GATHERED, n)):
+            if rows[c] >= 0:
+                out[r * n + c] = out[c * n + r]
+            elif rows[r] >= 0:
+                out[r * n + c] = matrix[rows[r] * stride + columns[c]]
+
+
+def gather_square(
+    const real[:, ::1] matrix, const index_t[::1] rows, const index_t[::1] columns,
+    real[:, ::1] out, int threads,
+):
+    cdef index_t n = rows.shape[0], r, top
+    for r in prange(n, nogil=True, num_threads=threads, schedule="dynamic", chunksize=GATHERED):
+        top = r - r % GATHERED
+        if rows[r] >= 0:
+            gather_row(&matrix[rows[r], 0], &columns[top], n - top, &out[r, top])
+    for r in prange(ceil_div(n, GATHERED), nogil=True, num_threads=threads, schedule="dynamic"):
+        mirror_strip(
+            &matrix[0, 0], matrix.shape[1], &rows[0], &columns[0], n, r * GATHERED, &out[0, 0]
+        )
 
 
 cdef void combine_span(

@@ -4,7 +4,7 @@
 
 cdef enum:
     BLOCKS = 32  # wanted, so that a round has enough tasks
-    SHORTEST_SIDE = 256  # repays packing the panels
+    SHORTEST_SIDE = 256  # repays packing dense panels
     LONGEST_SIDE = 1024  # keeps a task short enough for Ctrl-C
 
 
@@ -97,7 +97,8 @@ def hollow_product(
     cdef Job job = start_job(source, rows, rows)
     cdef Scratch scratch = Scratch()
     cdef index_t shortest = min(n_guests, job.n_rows - n_guests) if n_guests else job.n_rows
-    cdef index_t side = min(max(shortest // BLOCKS, SHORTEST_SIDE), LONGEST_SIDE), number
+    cdef index_t least = SHORTEST_SIDE * (1 if job.source.right.indptr == NULL else 3)
+    cdef index_t side = min(max(shortest // BLOCKS, least), LONGEST_SIDE), number
     job.row_span, job.n_guests = side // job.panel_rows * job.panel_rows, n_guests
     job.weights, job.result, job.n_outputs = &weights[0, 0], &out[0, 0], out.shape[1]
     job.sums = <double*>scratch.take(threads * job.n_outputs * PANEL_ROWS * sizeof(double))
