@@ -249,3 +249,12 @@ def test_duplicate_sparse_entries_count_as_in_the_dense_form(dtype):
     model = LinearSVC().fit(*blobs())
     row = sparse.csr_array((np.array([100, 100], dtype), [1, 1], [0, 2]), (1, 4))
     assert_allclose(model.decision_function(row), model.decision_function(row.toarray()))
+
+
+@pytest.mark.native
+def test_the_linear_start_gets_the_right_rows_when_the_matrix_is_stored():
+    X, y = blobs(2100, n_features=2200, shift=6)
+    order = np.random.default_rng(0).permutation(len(y))
+    model = SVC(kernel="linear").fit(X[order], y[order])
+    assert model.kkt_gap_ <= model.tol
+    assert model.n_iter_ < len(y)

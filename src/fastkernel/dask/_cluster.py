@@ -170,7 +170,8 @@ class Cluster:
             time.sleep(0.1)
         self._deal()
         old, new = self.fingerprints, self._over(np.arange(self.n), _fingerprints)
-        if len(old) and not (len(new) == len(old) and np.allclose(new, old, 1e-12, 0)):
+        rounding = 1e-12 * np.median(np.abs(new))
+        if len(old) and not (len(new) == len(old) and np.allclose(new, old, 1e-12, rounding)):
             raise RuntimeError(
                 "A worker was lost, and the task graph of X gave other rows, or another order, "
                 "when it ran again. Write X to files, and fit on those."

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -58,6 +59,9 @@ def store_if_cheaper(
         solver.search = search._replace(operator=StoredOperator(matrix, operator.threads))
     else:
         solver.operator = StoredOperator(operator.square(solver.rows), operator.threads)
+        if starter := solver.starter:  # it needs the data's rows, and not the matrix's
+            rows = solver.rows
+            solver.starter = lambda one, end: starter(replace(one, rows=rows[one.rows]), end)
         solver.rows = np.arange(n)
         vars(solver).pop("search", None)
     settings.memory -= memory
