@@ -1,4 +1,4 @@
-"""SVC on the largest data, once each. These take about half an hour."""
+"""SVC on the largest data, once each. These take about 40 minutes."""
 
 import time
 from functools import partial
