@@ -281,7 +281,7 @@ def test_x_may_be_larger_than_the_driver_can_hold(client, monkeypatch):
     y = np.arange(n) % 2
     X = da.random.default_rng(0).normal(size=(n, d), chunks=(5000, d)) + chunked(y[:, None], 5000)
     tracemalloc.start()
-    model = SVC().fit(X, y)
+    model = SVC(cache_size=8).fit(X, y)
     ridge = KernelRidge(kernel="rbf", n_centers=50).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
